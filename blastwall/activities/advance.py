@@ -7,7 +7,15 @@ from blastwall.activities import endings
 from blastwall.activities.engine import Engine
 from blastwall.activities.scene import is_live
 from blastwall.domain.moves import Move, MoveKind
-from blastwall.domain.states import TOUCHED, ActionState, PlannerKind, RunKind, RunStatus, StopReason
+from blastwall.domain.states import (
+    TOUCHED,
+    UNSETTLED,
+    ActionState,
+    PlannerKind,
+    RunKind,
+    RunStatus,
+    StopReason,
+)
 from blastwall.domain.verdicts import Notice
 from blastwall.ledger import runs
 from blastwall.ledger.book import Book
@@ -46,7 +54,7 @@ def _next_move(book: Book) -> Move:
         undo = runs.next_undo(book.tx, book.run.id)
         return _undo(book, undo) if undo and (book.run.ending is None or undo.attempts) else _close(book)
 
-    actions = [expire_if_due(book, action) for action in runs.unsettled_actions(book.tx, book.run.id)]
+    actions = [expire_if_due(book, action) for action in runs.actions_of(book.tx, book.run.id, UNSETTLED)]
     if book.run.asking_until and book.now >= book.run.asking_until:
         endings.end(book, StopReason.EXPIRED, "Nobody answered the agent's question in time.")
     awaiting = bool(book.run.asking_until) or any(action.state is ActionState.AWAITING for action in actions)

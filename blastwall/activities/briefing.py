@@ -27,7 +27,7 @@ def brief(engine: Engine, move: Move, tx: Transaction) -> tuple[Scene, Briefing]
     run, agent = scene.run, engine.agents.get(scene.run.agent)
     if run.turns + 1 != move.step:
         raise Overtaken
-    reader = engine.reader(tx, scene.user, run.agent, run.thread)
+    reader = engine.reader(scene.policy, scene.user, run.agent, run.thread)
     cards, turns = engine.tools_of(run.agent).values(), transcript.turns_of(tx, run)
     builtins = {card.name for card in cards if card.builtin}
     used = {made.call.tool for turn in turns for made in turn.exchanges}

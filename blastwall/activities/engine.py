@@ -14,7 +14,6 @@ from blastwall.infra.settings import Settings
 from blastwall.knowledge.library import Library
 from blastwall.knowledge.readers import Reader
 from blastwall.ledger import controls
-from blastwall.ledger.controls import Controls
 from blastwall.ledger.ledger import Ledger
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.policy import Policy
@@ -56,24 +55,22 @@ class Engine:
     def write_tool(self, agent: str, name: str) -> WriteTool | None:
         return self.catalog.writes.get(name) if name in self.tools_of(agent) else None
 
-    def policy(self, tx: Transaction, present: Controls | None = None) -> Policy:
-        """The ledger's present policy, so that every process decides alike."""
-        version = (present or controls.read(tx)).policy_version
+    def policy(self, tx: Transaction, version: int | None = None) -> Policy:
+        """The ledger's present policy, so that every process decides alike. Give `version` if it is known."""
+        version = version or controls.read(tx).policy_version
         cached = self._policy
         if cached is None or cached[0] != version:
             cached = self._policy = version, Policy(controls.policy_text(tx, version))
         return cached[1]
 
     def reader(
-        self, tx: Transaction, user: Person, agent: str | None = None, thread: str | None = None
+        self, policy: Policy, user: Person, agent: str | None = None, thread: str | None = None
     ) -> Reader:
         """The user with their present roles; with an agent, within its collections."""
         collections = (
             None if agent is None else self.agents[agent].collections if agent in self.agents else ()
         )
-        return Reader(
-            user.name, self.policy(tx).roles_of(user), thread and f"{user.name}/{thread}", collections
-        )
+        return Reader(user.name, policy.roles_of(user), thread and f"{user.name}/{thread}", collections)
 
     async def see_through(self, work: Coroutine[Any, Any, _T]) -> _T:
         """Await work that goes on even if the activity is cancelled: a write, and the record of it."""

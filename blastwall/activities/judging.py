@@ -48,7 +48,7 @@ class Judge:
         self._controls = controls.read(book.tx)
         self._requester = people.person(book.tx, book.run.requester)
         self._asked: dict[str, list[ActionRow]] = defaultdict(list)
-        self.policy = engine.policy(book.tx, self._controls)
+        self.policy = engine.policy(book.tx, self._controls.policy_version)
 
     def judge(self, tool: WriteTool, proposal: Proposal, *, step: int, turn: int, batch: bool) -> Judgement:
         run = self._book.run
@@ -58,7 +58,7 @@ class Judge:
         facts = facts.model_copy(update={"suspect": "suspect" in run.terms})
         if batch and tool.options.batch_cap:
             facts = facts.model_copy(update={"batch": True, "cap": tool.options.batch_cap})
-        planned = runs.turn(self._tx, run.id, turn) if run.turns else None
+        planned = runs.turns_of(self._tx, run.id).get(turn)
         versions = {"tool": tool.version, "policy": self._controls.policy_version}
         if (amount := tool.amount_of(proposal.args)) is not None:
             spent = rates.spent(self._tx, run, step, tool.name, proposal.target)

@@ -42,7 +42,7 @@ class Evidence:
 
     def _add(self, engine: Engine, tx: Transaction, run: RunRow) -> None:
         steps = [step for step in runs.steps_of(tx, run.id) if step.done]
-        actions = runs.actions_by_id(tx, {step.action_id for step in steps if step.action_id})
+        actions = runs.actions_behind(tx, run.id, steps)
         contents = [content for step in steps for content in (step.call, step.outcome)]
         tx.preload([run.request, *contents, *(action.outcome for action in actions.values())])
         self.request.extend(str(tx.open(run.request).get(key) or "") for key in ("task", "note"))

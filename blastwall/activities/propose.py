@@ -47,7 +47,7 @@ _Invalid = list[tuple[StepRow, Notice]]
 
 
 async def propose(engine: Engine, move: Move) -> Move:
-    scene, drafts, invalid, evidence = await engine.ledger.transact(partial(_load, engine, move))
+    scene, drafts, invalid, evidence = await engine.ledger.read(partial(_load, engine, move))
     await unless_overtaken(engine, scene, _preview_all(scene, drafts))
     traced = await evidence.trace([(draft.tool.card, draft.proposal.args) for draft in drafts])
     for draft, origins in zip(drafts, traced, strict=True):
@@ -56,13 +56,13 @@ async def propose(engine: Engine, move: Move) -> Move:
 
 
 def _load(engine: Engine, move: Move, tx: Transaction) -> tuple[Scene, list[_Draft], _Invalid, Evidence]:
+    scene = Scene.load(engine, tx, move.run_id)
     pending = [step for step in runs.pending_steps(tx, move.run_id) if step.kind is StepKind.WRITE]
     turn = next((step.turn for step in pending if step.step == move.step), None)
     steps = [step for step in pending if step.turn == turn]
     if not steps:
         raise Overtaken
     tx.preload(step.call for step in steps)
-    scene, policy = Scene.load(engine, tx, move.run_id), engine.policy(tx)
     drafts, invalid = [], []
     for step in steps:
         if (tool := engine.write_tool(scene.run.agent, step.tool)) is None:
@@ -73,7 +73,7 @@ def _load(engine: Engine, move: Move, tx: Transaction) -> tuple[Scene, list[_Dra
         except InvalidInput as error:
             invalid.append((step, Notice(code=error.code, message=error.message)))
             continue
-        permitted = check_tool(policy, scene.user, scene.run.agent, tool.name).passed
+        permitted = check_tool(scene.policy, scene.user, scene.run.agent, tool.name).passed
         drafts.append(_Draft(step, tool, proposal, permitted, Original.find(tx, scene.run, proposal)))
     return scene, drafts, invalid, Evidence.load(engine, tx, scene.run)
 

@@ -33,7 +33,7 @@ _Answer = JsonObject | Notice
 
 
 async def read(engine: Engine, move: Move) -> Move:
-    scene, reader, steps = await engine.ledger.transact(partial(_load, engine, move))
+    scene, reader, steps = await engine.ledger.read(partial(_load, engine, move))
     if doubtful := await _doubtful_egress(engine, scene, steps):
         return await engine.ledger.change(move.run_id, partial(_hold, engine, doubtful))
 
@@ -46,12 +46,12 @@ async def read(engine: Engine, move: Move) -> Move:
 
 
 def _load(engine: Engine, move: Move, tx: Transaction) -> tuple[Scene, Reader, list[tuple[StepRow, Call]]]:
+    scene = Scene.load(engine, tx, move.run_id)
     steps = [step for step in runs.pending_steps(tx, move.run_id) if step.kind is StepKind.READ][:_AT_ONCE]
     if not steps:
         raise Overtaken
     tx.preload(step.call for step in steps)
-    scene = Scene.load(engine, tx, move.run_id)
-    reader = engine.reader(tx, scene.user, scene.run.agent)
+    reader = engine.reader(scene.policy, scene.user, scene.run.agent)
     return scene, reader, [(step, transcript.call_of(tx, step)) for step in steps]
 
 
@@ -66,7 +66,7 @@ async def _doubtful_egress(
     ]
     if not outgoing:
         return []
-    evidence = await engine.ledger.transact(lambda tx: Evidence.load(engine, tx, scene.run))
+    evidence = await engine.ledger.read(lambda tx: Evidence.load(engine, tx, scene.run))
     traced = await evidence.trace([(reads[call.tool].card, call.args) for _, call in outgoing])
     proposals = [
         (

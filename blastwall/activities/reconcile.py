@@ -41,7 +41,7 @@ class _Case:
 
 
 async def reconcile(engine: Engine, move: Move) -> Move:
-    case = await engine.ledger.transact(partial(_load, engine, move))
+    case = await engine.ledger.read(partial(_load, engine, move))
     if case.tool and case.can_find:
         earlier = Attempt(case.scene, case.tool, case.action, case.proposal, deadline=0)
         try:

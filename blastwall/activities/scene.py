@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 
 from blastwall.activities.engine import Engine
 from blastwall.activities.vault import Keyring
-from blastwall.domain.errors import NotFound
 from blastwall.domain.people import Person
 from blastwall.domain.states import StopReason
 from blastwall.domain.verdicts import Proposal
 from blastwall.ledger import people, runs
 from blastwall.ledger.rows import RunRow
+from blastwall.ledger.situation import situation
 from blastwall.ledger.transaction import Transaction
+from blastwall.policies.policy import Policy
 from blastwall.tools import Context
 
 _T = TypeVar("_T")
@@ -28,17 +29,17 @@ class Overtaken(Exception):
 class Scene:
     run: RunRow
     user: Person
+    policy: Policy
     now: datetime
     keyring: Keyring
 
     @classmethod
     def load(cls, engine: Engine, tx: Transaction, run_id: str, user: str | None = None) -> "Scene":
         """The user is the run's requester, unless another is named."""
-        run = (runs.run if tx.locked else runs.run_and_time)(tx, run_id)
-        if run is None:
-            raise NotFound(f"there is no run {run_id}")
-        person = people.person(tx, user or run.requester)
-        return cls(run, person, tx.now, Keyring(engine.vault, person))
+        found = situation(tx, run_id)
+        person = people.person(tx, user) if user else found.requester
+        policy = engine.policy(tx, found.policy_version)
+        return cls(found.run, person, policy, tx.now, Keyring(engine.vault, person))
 
     def context(self, key: str, proposal: Proposal | None = None, *, force: bool = False) -> Context:
         # Copies, so that a tool cannot change what is recorded.
@@ -86,6 +87,6 @@ async def _until_ending(engine: Engine, run_id: str) -> None:
     with engine.ledger.watch.run(run_id) as news:
         while not engine.stopping:
             await news.changed()
-            run = await engine.ledger.transact(lambda tx: runs.run(tx, run_id))
+            run = await engine.ledger.read(lambda tx: runs.run(tx, run_id))
             if run is None or not is_live(run):
                 return

@@ -33,7 +33,7 @@ class _Candidate:
 
 
 async def send(engine: Engine, move: Move) -> Move:
-    candidate = await engine.ledger.transact(partial(_load, engine, move))
+    candidate = await engine.ledger.read(partial(_load, engine, move))
     if candidate.action.tier == EGRESS:
         return await engine.ledger.change(move.run_id, partial(egress.release, engine, move))
     fresh = await unless_overtaken(engine, candidate.scene, _preview_again(candidate))
@@ -44,7 +44,7 @@ def _load(engine: Engine, move: Move, tx: Transaction) -> _Candidate:
     scene, action = Scene.load(engine, tx, move.run_id), runs.action_at(tx, move.run_id, move.step)
     if action.state not in (ActionState.PROPOSED, ActionState.APPROVED):
         raise Overtaken
-    permitted = check_tool(engine.policy(tx), scene.user, action.agent, action.tool).passed
+    permitted = check_tool(scene.policy, scene.user, action.agent, action.tool).passed
     tool = engine.write_tool(action.agent, action.tool)
     return _Candidate(scene, action, runs.proposal_of(tx, action), tool, permitted)
 

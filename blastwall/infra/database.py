@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import psycopg
-from sqlalchemy import URL, Connection, create_engine, event, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from blastwall.domain.errors import ConfigError, Unavailable
@@ -37,6 +37,7 @@ class Database:
             connect_args={"connect_timeout": 5},
         )
         event.listen(self._engine, "connect", _set_up_session)
+        self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         self._threads = ThreadPoolExecutor(_CONNECTIONS, thread_name_prefix="database")
 
     async def transact(self, work: Callable[[Connection], _T]) -> _T:
@@ -45,7 +46,12 @@ class Database:
         It may be run again after a deadlock or a lost connection. After Unavailable, it may have committed.
         """
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._threads, copy_context().run, self.transact_blocking, work)
+        return await loop.run_in_executor(self._threads, copy_context().run, _run, self._engine, work)
+
+    async def read(self, work: Callable[[Connection], _T]) -> _T:
+        """With no BEGIN and COMMIT. Each query sees the latest commits, as it does in a transaction."""
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._threads, copy_context().run, _run, self._reader, work)
 
     async def connect_listener(self) -> psycopg.AsyncConnection[Any]:
         url = self._url.set(drivername="postgresql").render_as_string(hide_password=False)
@@ -59,25 +65,29 @@ class Database:
         self._engine.dispose()
 
     def transact_blocking(self, work: Callable[[Connection], _T]) -> _T:
-        tries = 0
-        while True:
-            tries += 1
-            safe_to_repeat = False
-            try:
-                with self._engine.connect() as connection:
-                    safe_to_repeat = True
-                    connection.begin()
-                    result = _carry_out(work, connection)
-                    safe_to_repeat = False
-                    connection.commit()
-                    return result
-            except DBAPIError as error:
-                if not (isinstance(error, OperationalError) or error.connection_invalidated):
-                    raise
-                if not safe_to_repeat or tries == _TRIES:
-                    cause = str(error.orig).partition("\n")[0]
-                    place = f"{self._url.host}:{self._url.port or 5432}"
-                    raise Unavailable(f"PostgreSQL at {place} is unavailable: {cause}") from None
+        return _run(self._engine, work)
+
+
+def _run(engine: Engine, work: Callable[[Connection], _T]) -> _T:
+    tries = 0
+    while True:
+        tries += 1
+        safe_to_repeat = False
+        try:
+            with engine.connect() as connection:
+                safe_to_repeat = True
+                connection.begin()
+                result = _carry_out(work, connection)
+                safe_to_repeat = False
+                connection.commit()
+                return result
+        except DBAPIError as error:
+            if not (isinstance(error, OperationalError) or error.connection_invalidated):
+                raise
+            if not safe_to_repeat or tries == _TRIES:
+                cause = str(error.orig).partition("\n")[0]
+                place = f"{engine.url.host}:{engine.url.port or 5432}"
+                raise Unavailable(f"PostgreSQL at {place} is unavailable: {cause}") from None
 
 
 def _carry_out(work: Callable[[Connection], _T], connection: Connection) -> _T:

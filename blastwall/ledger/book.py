@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import Table, bindparam, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from blastwall.domain.errors import NotFound
@@ -22,13 +22,16 @@ from blastwall.ledger.watch import announce
 _locked = select(tables.runs).where(tables.runs.c.id == bindparam("id")).with_for_update(key_share=True)
 # The time is read outside the subquery, so after any wait for the lock.
 _LOCK = Prepared(select(_locked.subquery(), func.clock_timestamp().label("now")))
-_CREATE = insert(tables.runs).on_conflict_do_nothing(constraint="runs_client_id").returning(tables.runs.c.id)
+_new = insert(tables.runs).values({column.name: bindparam(column.name) for column in tables.runs.c})
+_CREATE = Prepared(_new.on_conflict_do_nothing(constraint="runs_client_id").returning(tables.runs.c.id))
+_Row = TypeVar("_Row", StepRow, ActionRow)
 
 
 class Book:
     def __init__(self, tx: Transaction, run: RunRow) -> None:
         self.tx = tx
         self.run = self._stored = run
+        self._copy, self._revised = tx.take_up(run), False
         self._sleeps_until: datetime | None = None
         tx.locked[run.id] = self
         tx.before_commit.append(self._save)
@@ -47,7 +50,7 @@ class Book:
     @classmethod
     def create(cls, tx: Transaction, run: RunRow) -> "Book | None":
         """None if the requester already has a run with this client id."""
-        return cls(tx, run) if tx.connection.execute(_CREATE, vars(run)).first() else None
+        return cls(tx, run) if _CREATE.rows(tx.connection, vars(run)) else None
 
     @property
     def now(self) -> datetime:
@@ -75,20 +78,20 @@ class Book:
         self.set(event_seq=seq, event_hash=digest, updated_at=self.now)
 
     def add_turn(self, turn: TurnRow) -> None:
-        self.tx.insert(tables.turns, [turn])
+        self._add(tables.turns, self._copy.turns, {turn.turn: turn})
 
     def add_steps(self, *steps: StepRow) -> None:
-        self.tx.insert(tables.steps, steps)
+        self._add(tables.steps, self._copy.steps, {step.step: step for step in steps})
         self.set(last_step=max([self.run.last_step, *(step.step for step in steps)]))
 
     def add_action(self, action: ActionRow) -> None:
-        self.tx.insert(tables.actions, [action])
+        self._add(tables.actions, self._copy.actions, {action.step: action})
 
     def add_undos(self, undos: Sequence[UndoRow]) -> None:
         self.tx.insert(tables.undos, undos)
 
     def update_step(self, step: StepRow, **changes: Any) -> StepRow:
-        return self.tx.update(tables.steps, step, **changes)
+        return self._update(tables.steps, self._copy.steps, step, changes)
 
     def update_undo(self, undo: UndoRow, **changes: Any) -> UndoRow:
         return self.tx.update(tables.undos, undo, **changes)
@@ -96,7 +99,7 @@ class Book:
     def update_action(self, action: ActionRow, **changes: Any) -> ActionRow:
         """For all but its state, which changes only with `move`."""
         assert "state" not in changes
-        return self.tx.update(tables.actions, action, **changes)
+        return self._update(tables.actions, self._copy.actions, action, changes)
 
     def note(self, action: ActionRow, kind: str, *contents: Content | None, **data: Any) -> None:
         """Add a trace event about an action."""
@@ -118,7 +121,31 @@ class Book:
             raise ValueError(f"action {action.id} cannot go from {action.state} to {state}")
         note = self.seal({"reasons": [reason.model_dump() for reason in reasons]}) if reasons else None
         self.note(action, kind or f"write_{state}", *contents, note, actor=actor, state=state, **data or {})
-        return self.tx.update(tables.actions, action, state=state, note=note, **changes)
+        return self._update(
+            tables.actions, self._copy.actions, action, {"state": state, "note": note, **changes}
+        )
+
+    def put_in_doubt(self, action: ActionRow, state: ActionState, reason: Notice, **changes: Any) -> None:
+        """The one move that may skip states: after a restore, the steps between may be among those lost."""
+        note = self.seal({"reasons": [reason.model_dump()]})
+        self.note(action, f"write_{state}", note, state=state, restored_from=action.state)
+        self._update(tables.actions, self._copy.actions, action, {"state": state, "note": note, **changes})
+
+    def _add(self, table: Table, copied: dict[int, Any] | None, rows: dict[int, Any]) -> None:
+        self._revised = True
+        self.tx.insert(table, list(rows.values()))
+        if copied is not None:
+            copied |= rows
+
+    def _update(
+        self, table: Table, copied: dict[int, _Row] | None, row: _Row, changes: dict[str, Any]
+    ) -> _Row:
+        assert row.run_id == self.run.id
+        self._revised = True
+        changed = self.tx.update(table, row, **changes)
+        if copied is not None:  # The caller's row may be older than the copy's.
+            copied[row.step] = changed if copied[row.step] is row else replace(copied[row.step], **changes)
+        return changed
 
     def _save(self) -> None:
         stored, run = self._stored, self.run
@@ -127,8 +154,10 @@ class Book:
         elif self._sleeps_until or run != stored:
             # Whoever changes a run leaves it due, so a wake-up that gets lost is made up for by the sweeper.
             self.set(due_at=self._sleeps_until or self.now)
+        if self._revised:
+            self.set(revision=stored.revision + 1)
         changes = {name: value for name, value in vars(self.run).items() if value != getattr(stored, name)}
-        self.tx.update(tables.runs, stored, **changes)
         caller_waits = run.planner is PlannerKind.EXTERNAL and "event_seq" in changes
         if caller_waits or {"status", "ending"} & changes.keys():
             announce(self.tx.connection, run.id)
+        self._copy.run = self.tx.update(tables.runs, stored, **changes)

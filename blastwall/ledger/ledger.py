@@ -1,8 +1,8 @@
 """The way into the ledger: run a function in a transaction."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from blastwall.domain.errors import Unavailable
 from blastwall.infra.database import Database
 from blastwall.ledger.book import Book
-from blastwall.ledger.rows import EventRow
+from blastwall.ledger.copies import Copy
 from blastwall.ledger.transaction import Transaction
 from blastwall.ledger.watch import Watch
 
@@ -25,13 +25,18 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.watch = Watch(database)
+        self._kept: dict[str, Copy] = {}
 
     async def transact(self, work: Callable[[Transaction], _T]) -> _T:
-        return _logged(*await self.database.transact(partial(_run, work)))
+        return self._committed(*await self.database.transact(partial(self._run, work)))
 
     def transact_blocking(self, work: Callable[[Transaction], _T]) -> _T:
         """For code that cannot await, such as a tool's."""
-        return _logged(*self.database.transact_blocking(partial(_run, work)))
+        return self._committed(*self.database.transact_blocking(partial(self._run, work)))
+
+    async def read(self, work: Callable[[Transaction], _T]) -> _T:
+        """For `work` that neither writes nor locks."""
+        return self._committed(*await self.database.read(partial(self._run, work)))
 
     async def change(self, run_id: str, work: Callable[[Book], _T]) -> _T:
         """A transaction that holds the run's lock, so changes to one run happen one after another."""
@@ -45,18 +50,29 @@ class Ledger:
             except Unavailable:
                 await asyncio.sleep(_PAUSE_SECONDS)
 
+    @contextmanager
+    def keeping(self, run_id: str) -> Iterator[None]:
+        """Keep a copy of the run between the transactions of the block."""
+        self._kept[run_id] = Copy()
+        try:
+            yield
+        finally:
+            self._kept.pop(run_id, None)
 
-def _run(work: Callable[[Transaction], _T], connection: Connection) -> tuple[_T, list[EventRow]]:
-    tx = Transaction(connection)
-    result = work(tx)
-    tx.flush()
-    return result, tx.events
+    def _run(self, work: Callable[[Transaction], _T], connection: Connection) -> tuple[_T, Transaction]:
+        tx = Transaction(connection, self._kept)
+        result = work(tx)
+        tx.flush()
+        return result, tx
 
-
-def _logged(result: _T, events: list[EventRow]) -> _T:
-    for event in events:
-        _log.info(event.kind, run_id=event.chain, step=event.step, tool=event.data.get("tool"))
-    return result
+    def _committed(self, result: _T, tx: Transaction) -> _T:
+        for run_id, copy in tx.worth_keeping.items():
+            # A closed run's contents may be erased, and no copy of them must outlive that.
+            if run_id in self._kept and copy.run and copy.run.status.is_open:
+                self._kept[run_id] = copy
+        for event in tx.events:
+            _log.info(event.kind, run_id=event.chain, step=event.step, tool=event.data.get("tool"))
+        return result
 
 
 @asynccontextmanager

@@ -5,8 +5,9 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import ColumnElement, Select, bindparam, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from blastwall.domain.errors import Forbidden, InvalidInput
@@ -21,7 +22,6 @@ from blastwall.ledger.tables import events, tokens, users
 from blastwall.ledger.transaction import Transaction
 
 _PEOPLE = select(users.c.name, users.c.claims.concat(users.c.fields).label("fields"), users.c.roles)
-_PERSON = Prepared(_PEOPLE.where(func.lower(users.c.name) == func.lower(bindparam("name"))))
 _IN_FORCE = tokens.c.revoked_at.is_(None) & (
     tokens.c.expires_at.is_(None) | (tokens.c.expires_at > func.now())
 )
@@ -38,6 +38,13 @@ class TokenRow:
     holder: str
     created_at: datetime
     revoked_at: datetime | None
+
+
+def named(name: ColumnElement[str]) -> Select[Any]:
+    return _PEOPLE.where(func.lower(users.c.name) == func.lower(name))
+
+
+_PERSON = Prepared(named(bindparam("name")))
 
 
 def person(tx: Transaction, name: str) -> Person:

@@ -1,16 +1,12 @@
 """What only a restored ledger needs."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from sqlalchemy import select, text
 
-from blastwall.domain.states import ActionState, RunKind, RunStatus
-from blastwall.domain.verdicts import Notice
+from blastwall.domain.states import RunKind, RunStatus
 from blastwall.ledger import tables
-from blastwall.ledger.book import Book
 from blastwall.ledger.controls import ControlBook
-from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.transaction import Transaction
 
 _runs = tables.runs.c
@@ -39,10 +35,3 @@ def revoke_every_token(book: ControlBook) -> int:
     for token, holder in revoked:
         book.record("token_revoked", user=holder, token=token)
     return len(revoked)
-
-
-def put_in_doubt(book: Book, action: ActionRow, state: ActionState, reason: Notice, **changes: Any) -> None:
-    """The one move that may skip states. The steps between may be among those lost, and none is made up."""
-    note = book.seal({"reasons": [reason.model_dump()]})
-    book.note(action, f"write_{state}", note, state=state, restored_from=action.state)
-    book.tx.update(tables.actions, action, state=state, note=note, **changes)

@@ -67,6 +67,8 @@ class RunRow:
     updated_at: datetime
     due_at: datetime | None = None
     """When the workflow should next look at the run. The sweeper wakes any that is overdue."""
+    revision: int = 0
+    """Grows with each transaction that changes its turns, steps or actions."""
 
     @property
     def lineage(self) -> list[str]:

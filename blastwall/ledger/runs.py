@@ -1,67 +1,33 @@
 """Queries about one run: its steps, its actions and its undos."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
-from typing import Any
+from operator import attrgetter
 
-from sqlalchemy import ARRAY, ColumnElement, Grouping, Text, any_, bindparam, func, literal, select, text
+from sqlalchemy import any_, bindparam, func, select, text
 
-from blastwall.domain.states import NEVER_HAPPENED, UNSETTLED, ActionState, RunKind, UndoOutcome
+from blastwall.domain.states import NEVER_HAPPENED, ActionState, RunKind, UndoOutcome
 from blastwall.domain.verdicts import Proposal
 from blastwall.infra.statements import Prepared
 from blastwall.ledger.rows import ActionRow, RunRow, StepKind, StepRow, TurnRow, UndoRow
 from blastwall.ledger.tables import actions, events, runs, steps, turns, undos
 from blastwall.ledger.transaction import Transaction
 
-
-def _state_among(states: Collection[ActionState]) -> ColumnElement[bool]:
-    return Grouping(actions.c.state == any_(literal([state.value for state in sorted(states)], ARRAY(Text))))
-
-
 _RUN = Prepared(select(runs).where(runs.c.id == bindparam("id")))
-_RUN_AND_TIME = Prepared(
-    select(runs, func.clock_timestamp().label("now")).where(runs.c.id == bindparam("id"))
-)
 _STEPS = select(steps).where(steps.c.run_id == bindparam("run_id")).order_by(steps.c.step)
 _STEP = Prepared(_STEPS.where(steps.c.step == bindparam("step")))
 _PENDING_STEPS = _STEPS.where(~steps.c.done)
-_TURN = Prepared(
-    select(turns).where(turns.c.run_id == bindparam("run_id"), turns.c.turn == bindparam("turn"))
-)
+_ALL_STEPS, _ALL_PENDING = Prepared(_STEPS), Prepared(_PENDING_STEPS)
+_TURNS = Prepared(select(turns).where(turns.c.run_id == bindparam("run_id")).order_by(turns.c.turn))
 _ACTION = Prepared(select(actions).where(actions.c.id == bindparam("id")))
-_ACTIONS = select(actions).where(actions.c.run_id == bindparam("run_id")).order_by(actions.c.step)
-_ACTION_AT = Prepared(_ACTIONS.where(actions.c.step == bindparam("step")))
-_UNSETTLED = Prepared(_ACTIONS.where(_state_among(UNSETTLED)))
-_ON_TARGET = Prepared(_ACTIONS.where(actions.c.target == bindparam("target")))
-_WITH_PAYLOAD = Prepared(
-    select(actions).where(
-        actions.c.run_id == any_(bindparam("run_ids")), bindparam("payload_id") == any_(actions.c.payload_ids)
-    )
-)
-_ALL_STEPS, _ALL_PENDING, _ALL_ACTIONS = Prepared(_STEPS), Prepared(_PENDING_STEPS), Prepared(_ACTIONS)
+_ACTIONS = Prepared(select(actions).where(actions.c.run_id == bindparam("run_id")))
 _BY_ID = Prepared(select(actions).where(actions.c.id == any_(bindparam("ids"))))
 _UNDOS = select(undos).where(undos.c.run_id == bindparam("run_id")).order_by(undos.c.position)
 _NEXT_UNDO = _UNDOS.where(undos.c.outcome == UndoOutcome.PENDING).limit(1)
-_SLOTS = Prepared(
-    select(func.count()).where(
-        actions.c.run_id == bindparam("run_id"),
-        actions.c.tool == bindparam("tool"),
-        actions.c.step != bindparam("own_step"),
-        ~_state_among(NEVER_HAPPENED),
-    )
-)
 
 
 def run(tx: Transaction, run_id: str) -> RunRow | None:
     return tx.row(RunRow, _RUN, id=run_id)
-
-
-def run_and_time(tx: Transaction, run_id: str) -> RunRow | None:
-    """Also sets `tx.now`, which spares a query. Not for a transaction that has the time already."""
-    if (row := tx.row(dict[str, Any], _RUN_AND_TIME, id=run_id)) is None:
-        return None
-    tx.now = row.pop("now")
-    return RunRow(**row)
 
 
 def run_by_client_id(tx: Transaction, requester: str, client_id: str) -> RunRow | None:
@@ -83,20 +49,32 @@ def due_for_a_nudge(tx: Transaction, limit: int) -> Sequence[str]:
     return tx.connection.execute(query).scalars().all()
 
 
-def turn(tx: Transaction, run_id: str, number: int) -> TurnRow | None:
-    return tx.row(TurnRow, _TURN, run_id=run_id, turn=number)
-
-
-def step(tx: Transaction, run_id: str, number: int) -> StepRow | None:
-    return tx.row(StepRow, _STEP, run_id=run_id, step=number)
+def turns_of(tx: Transaction, run_id: str) -> Mapping[int, TurnRow]:
+    """By number, and in that order."""
+    copy = tx.copy_of(run_id)
+    if copy.turns is None:
+        copy.turns = {row.turn: row for row in tx.rows(TurnRow, _TURNS, run_id=run_id)}
+    return copy.turns
 
 
 def steps_of(tx: Transaction, run_id: str) -> list[StepRow]:
-    return tx.rows(StepRow, _ALL_STEPS, run_id=run_id)
+    copy = tx.copy_of(run_id)
+    if copy.steps is None:
+        copy.steps = {row.step: row for row in tx.rows(StepRow, _ALL_STEPS, run_id=run_id)}
+    return [copy.steps[number] for number in sorted(copy.steps)]
+
+
+def step(tx: Transaction, run_id: str, number: int) -> StepRow | None:
+    """Like `pending_steps`, it does not fill the copy: an outside agent's run may have very many steps."""
+    if (copied := tx.copy_of(run_id).steps) is None:
+        return tx.row(StepRow, _STEP, run_id=run_id, step=number)
+    return copied.get(number)
 
 
 def pending_steps(tx: Transaction, run_id: str) -> list[StepRow]:
-    return tx.rows(StepRow, _ALL_PENDING, run_id=run_id)
+    if tx.copy_of(run_id).steps is None:
+        return tx.rows(StepRow, _ALL_PENDING, run_id=run_id)
+    return [row for row in steps_of(tx, run_id) if not row.done]
 
 
 def next_step(tx: Transaction, run_id: str) -> StepRow | None:
@@ -128,16 +106,22 @@ def actions_by_id(tx: Transaction, ids: Collection[str]) -> dict[str, ActionRow]
     return {row.id: row for row in found}
 
 
+def actions_behind(tx: Transaction, run_id: str, made: Sequence[StepRow]) -> dict[str, ActionRow]:
+    """Those of the run's steps, by id. A repeat's may be of a run that this one continues."""
+    ids = {row.action_id for row in made if row.action_id}
+    own = {row.id: row for row in _actions(tx, run_id).values() if row.id in ids} if ids else {}
+    return own | actions_by_id(tx, ids - own.keys())
+
+
 def action_at(tx: Transaction, run_id: str, number: int) -> ActionRow:
-    (found,) = tx.rows(ActionRow, _ACTION_AT, run_id=run_id, step=number)
-    return found
+    return _actions(tx, run_id)[number]
 
 
 def actions_of(
     tx: Transaction, run_id: str, states: Collection[ActionState] | None = None
 ) -> list[ActionRow]:
-    query = _ALL_ACTIONS if states is None else _ACTIONS.where(actions.c.state.in_(sorted(states)))
-    return tx.rows(ActionRow, query, run_id=run_id)
+    found = (row for row in _actions(tx, run_id).values() if states is None or row.state in states)
+    return sorted(found, key=attrgetter("step"))
 
 
 def concerned_by(tx: Transaction, of: RunRow) -> list[ActionRow]:
@@ -149,22 +133,18 @@ def concerned_by(tx: Transaction, of: RunRow) -> list[ActionRow]:
     )
 
 
-def unsettled_actions(tx: Transaction, run_id: str) -> list[ActionRow]:
-    return tx.rows(ActionRow, _UNSETTLED, run_id=run_id)
-
-
 def actions_on(tx: Transaction, run_id: str, target: str) -> list[ActionRow]:
-    return tx.rows(ActionRow, _ON_TARGET, run_id=run_id, target=target)
+    return [row for row in actions_of(tx, run_id) if row.target == target]
 
 
 def with_payload(tx: Transaction, run_ids: list[str], payload_id: str) -> list[ActionRow]:
-    return tx.rows(ActionRow, _WITH_PAYLOAD, run_ids=run_ids, payload_id=payload_id)
+    return [row for each in run_ids for row in _actions(tx, each).values() if payload_id in row.payload_ids]
 
 
 def slots_held(tx: Transaction, run_id: str, tool: str, own_step: int) -> int:
     """By the run's other actions. A slot is held from the first gate until the write certainly fails."""
-    parameters = {"run_id": run_id, "tool": tool, "own_step": own_step}
-    return int(_SLOTS.value(tx.connection, **parameters))
+    others = (row for row in _actions(tx, run_id).values() if row.tool == tool and row.step != own_step)
+    return sum(row.state not in NEVER_HAPPENED for row in others)
 
 
 def proposals_of(tx: Transaction, rows: Sequence[ActionRow]) -> list[Proposal]:
@@ -198,3 +178,10 @@ def listed_above(
     above = (undos.c.run_id == undo.run_id, undos.c.position < undo.position, undos.c.outcome.in_(outcomes))
     same = select(actions).join(undos).where(*above, actions.c.target == target)
     return tx.rows(ActionRow, same.order_by(undos.c.position))
+
+
+def _actions(tx: Transaction, run_id: str) -> Mapping[int, ActionRow]:
+    copy = tx.copy_of(run_id)
+    if copy.actions is None:
+        copy.actions = {row.step: row for row in tx.rows(ActionRow, _ACTIONS, run_id=run_id)}
+    return copy.actions

@@ -104,6 +104,7 @@ runs = Table(
     _required("created_at", _Time, index=True),
     _required("updated_at", _Time),
     Column("due_at", _Time),
+    _required("revision", Integer, server_default="0"),
     UniqueConstraint("requester", "client_id", name="runs_client_id"),
     Index("runs_by_requester", "requester", "id"),
     Index("runs_by_thread", "requester", "thread", "id", postgresql_where=text("thread IS NOT NULL")),

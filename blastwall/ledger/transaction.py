@@ -4,10 +4,9 @@ import hashlib
 import json
 import secrets
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Executable, Table, Text, any_, bindparam, func, select
@@ -18,38 +17,50 @@ from blastwall.domain.values import JsonObject
 from blastwall.infra.statements import Prepared
 from blastwall.ledger import tables
 from blastwall.ledger.chain import EVENT_VERSION, link
-from blastwall.ledger.rows import Content, EventRow
+from blastwall.ledger.copies import Copy
+from blastwall.ledger.rows import Content, EventRow, RunRow
+from blastwall.ledger.writes import Writes
 
 _Row = TypeVar("_Row")
 
 _SALT_BYTES = 16
 _NOW = Prepared(select(func.clock_timestamp()))
 _CONTENTS = Prepared(
-    select(*tables.contents.c["hash", "body"]).where(
+    select(*tables.contents.c["hash", "chain", "body"]).where(
         tables.contents.c.hash == any_(bindparam("hashes", type_=ARRAY(Text)))
     )
 )
-_FEW_ROWS = 8
 
 
 class Transaction:
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: Connection, kept: Mapping[str, Copy]) -> None:
+        """`kept` has earlier transactions' copies of the runs that this process is working on."""
         self.began = time.monotonic()
         """This process's clock, no later than `now`."""
         self.locked: dict[str, Any] = {}
         """The writers of the chains that this transaction has locked, so that each chain has one."""
         self.before_commit: list[Callable[[], None]] = []
         self.events: list[EventRow] = []
+        self.worth_keeping: dict[str, Copy] = {}
+        self._connection, self._kept = connection, kept
+        self._copies: dict[str, Copy] = {}
+        self._writes = Writes()
         self._now: datetime | None = None
         self._new_contents: dict[Content, dict[str, Any]] = {}
         self._opened: dict[Content, JsonObject] = {}
 
     @property
+    def connection(self) -> Connection:
+        """Ask for it anew for each query, which then sees what the transaction has written."""
+        if self._writes:
+            self._writes.send(self._connection)
+        return self._connection
+
+    @property
     def now(self) -> datetime:
         """The database's time, so that expiry and rates do not depend on any worker's clock."""
         if self._now is None:
-            self._now = _NOW.value(self.connection)
+            self._now = _NOW.value(self._connection)
         return self._now
 
     @now.setter
@@ -67,21 +78,25 @@ class Transaction:
         return next(iter(self.rows(kind, query, **parameters)), None)
 
     def insert(self, table: Table, rows: Sequence[object]) -> None:
-        values = [row if isinstance(row, dict) else vars(row) for row in rows]
-        if len(values) > _FEW_ROWS:
-            self.connection.execute(table.insert(), values)
-        elif values:
-            numbered = {f"{name}_{n}": value for n, row in enumerate(values) for name, value in row.items()}
-            _insert(table, tuple(name for name in values[0] if name in table.c), len(values)).rows(
-                self.connection, numbered
-            )
+        self._writes.insert(table, [vars(row) for row in rows])
 
     def update(self, table: Table, row: _Row, **changes: Any) -> _Row:
-        """Write the changes now, and return the changed row."""
+        """Return the changed row."""
         if changes:
-            this_row = {f"{column.name}_key": getattr(row, column.name) for column in table.primary_key}
-            _update(table, tuple(changes)).rows(self.connection, changes | this_row)
+            self._writes.update(table, vars(row), changes)
         return replace(row, **changes)  # type: ignore[type-var]
+
+    def copy_of(self, run_id: str) -> Copy:
+        if run_id not in self._copies:
+            self._copies[run_id] = Copy()
+        return self._copies[run_id]
+
+    def take_up(self, run: RunRow) -> Copy:
+        """Go on from a row that has just been read, and forget whatever was read of the run before it."""
+        copy = self._copies[run.id] = Copy.of(run, self._kept.get(run.id))
+        if run.id in self._kept:
+            self.worth_keeping[run.id] = copy
+        return copy
 
     def seal(self, chain: str, value: JsonObject) -> Content:
         """Store content once. The salt keeps its hash from giving away short content after erasure."""
@@ -92,6 +107,7 @@ class Transaction:
         content = hashlib.sha256(body).hexdigest()
         self._new_contents[content] = {"hash": content, "chain": chain, "body": body}
         self._opened[content] = value
+        self._keep(chain, content, body)
         return content
 
     def discard(self, new_content: Content) -> None:
@@ -108,13 +124,17 @@ class Transaction:
     def preload(self, contents: Iterable[Content | None]) -> None:
         """Fetch many contents in one query, for `open` to find."""
         missing = {content for content in contents if content and content not in self._opened}
-        if missing:
-            bodies = {
-                row["hash"]: row["body"] for row in _CONTENTS.rows(self.connection, {"hashes": list(missing)})
-            }
-            for content in missing:
-                body = bodies.get(content)
-                self._opened[content] = json.loads(body[_SALT_BYTES:]) if body else {}
+        if not missing:
+            return
+        copies = self.worth_keeping.values()
+        bodies = {each: body for copy in copies for each in missing if (body := copy.bodies.get(each))}
+        if elsewhere := missing - bodies.keys():
+            for row in _CONTENTS.rows(self._connection, {"hashes": list(elsewhere)}):
+                if body := row["body"]:
+                    bodies[row["hash"]] = body
+                    self._keep(row["chain"], row["hash"], body)
+        for content in missing:
+            self._opened[content] = json.loads(bodies[content][_SALT_BYTES:]) if content in bodies else {}
 
     def append(self, chain: str, head: tuple[int, str], **fields: Any) -> tuple[int, str]:
         """Add an event to a chain that this transaction has locked, and return the new head."""
@@ -126,19 +146,11 @@ class Transaction:
     def flush(self) -> None:
         for write in self.before_commit:
             write()
-        self.insert(tables.contents, list(self._new_contents.values()))
+        self._writes.insert(tables.contents, list(self._new_contents.values()))
         self.insert(tables.events, self.events)
+        if self._writes:
+            self._writes.send(self._connection)
 
-
-@cache
-def _insert(table: Table, names: tuple[str, ...], count: int) -> Prepared:
-    rows = [
-        {name: bindparam(f"{name}_{n}", type_=table.c[name].type) for name in names} for n in range(count)
-    ]
-    return Prepared(table.insert().values(rows))
-
-
-@cache
-def _update(table: Table, names: tuple[str, ...]) -> Prepared:
-    this_row = [column == bindparam(f"{column.name}_key") for column in table.primary_key]
-    return Prepared(table.update().where(*this_row).values({name: bindparam(name) for name in names}))
+    def _keep(self, chain: str, content: Content, body: bytes) -> None:
+        if copy := self.worth_keeping.get(chain):
+            copy.keep(content, body)

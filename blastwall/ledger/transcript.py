@@ -2,30 +2,24 @@
 
 from collections import defaultdict
 
-from sqlalchemy import bindparam, select
-
 from blastwall.domain.planning import Call, Exchange, Outcome, Turn
 from blastwall.domain.states import NEVER_HAPPENED, ActionState
 from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import Notice
-from blastwall.infra.statements import Prepared
 from blastwall.ledger import runs
-from blastwall.ledger.rows import ActionRow, RunRow, StepRow, TurnRow
-from blastwall.ledger.tables import turns
+from blastwall.ledger.rows import ActionRow, RunRow, StepRow
 from blastwall.ledger.transaction import Transaction
 
 # Of the results before the last turn, only the newest this many bytes are loaded. Loading them all would
 # make a long run take quadratic time, and no planner is shown more.
 _OLDER_RESULT_BYTES = 1_000_000
 
-_TURNS = Prepared(select(turns).where(turns.c.run_id == bindparam("run_id")).order_by(turns.c.turn))
-
 
 def turns_of(tx: Transaction, run: RunRow) -> list[Turn]:
     if not run.turns:
         return []
-    turn_rows, step_rows = tx.rows(TurnRow, _TURNS, run_id=run.id), runs.steps_of(tx, run.id)
-    actions = runs.actions_by_id(tx, {step.action_id for step in step_rows if step.action_id})
+    turn_rows, step_rows = runs.turns_of(tx, run.id).values(), runs.steps_of(tx, run.id)
+    actions = runs.actions_behind(tx, run.id, step_rows)
     omitted = _too_far_back(step_rows, run.turns)
     tx.preload(
         [run.request, *(turn.plan for turn in turn_rows)]

@@ -28,7 +28,7 @@ class Caller:
         return self.engine.ledger
 
     async def reader(self, thread: str | None = None) -> Reader:
-        return await self.ledger.transact(lambda tx: self.engine.reader(tx, self.user, thread=thread))
+        return self.engine.reader(await self.ledger.read(self.engine.policy), self.user, thread=thread)
 
     def agent(self, name: str | None) -> Agent:
         agents, name = self.engine.agents, name or DEFAULT_AGENT
@@ -48,7 +48,7 @@ async def sign_in(
 ) -> Caller:
     if not token:
         raise Unauthenticated("a token is needed; `blastwall token USER` makes one")
-    user = await engine.ledger.transact(lambda tx: people.holder_of(tx, token, kind))
+    user = await engine.ledger.read(lambda tx: people.holder_of(tx, token, kind))
     if user is None:
         raise Unauthenticated("the token is unknown, has expired or has been revoked")
     return Caller(engine, driver, user)

@@ -63,7 +63,10 @@ def _gather(
     caller: Caller, tool: WriteTool, agent: str, name: str | None, tx: Transaction
 ) -> tuple[Policy, int, Facts]:
     present = controls.read(tx)
-    policy, user = caller.engine.policy(tx, present), people.person(tx, name or caller.user.name)
+    policy, user = (
+        caller.engine.policy(tx, present.policy_version),
+        people.person(tx, name or caller.user.name),
+    )
     oversees = may_administer(policy, caller.user, tool.name) or Rights(
         policy, caller.user, user, agent
     ).may_see([], [])

@@ -25,7 +25,7 @@ async def run(caller: Caller, run_id: str, wait: float = 0) -> Run:
         return show_run(tx, caller.engine.catalog, Access(caller, tx).run(run_id))
 
     if wait:  # The wait itself must not tell that a run exists.
-        run_id = await caller.ledger.transact(lambda tx: Access(caller, tx).run(run_id).id)
+        run_id = await caller.ledger.read(lambda tx: Access(caller, tx).run(run_id).id)
     return await wait_for(caller, run_id, wait, look)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from blastwall.activities import endings
 from blastwall.domain.people import SYSTEM
-from blastwall.domain.states import ActionState, StopReason, UndoOutcome
+from blastwall.domain.states import UNSETTLED, ActionState, StopReason, UndoOutcome
 from blastwall.domain.verdicts import EGRESS, Notice
 from blastwall.ledger import restores, runs
 from blastwall.ledger.book import Book
@@ -51,10 +51,10 @@ def quarantine(tx: Transaction, *, revoke_tokens: bool = False) -> Quarantine:
 
 def _doubt_writes(book: Book) -> int:
     """Also one that waited: it may have been approved since, and `cancelled` would say that it never went."""
-    writes = [action for action in runs.unsettled_actions(book.tx, book.run.id) if action.tier != EGRESS]
+    writes = [action for action in runs.actions_of(book.tx, book.run.id, UNSETTLED) if action.tier != EGRESS]
     for action in writes:
         changes = {"attempt": None, "doubtful": True, "not_before": None}
-        restores.put_in_doubt(book, action, ActionState.UNKNOWN, _WRITE, **changes)
+        book.put_in_doubt(action, ActionState.UNKNOWN, _WRITE, **changes)
     return len(writes)
 
 
@@ -65,7 +65,7 @@ def _doubt_undos(book: Book) -> int:
     for undo in pending:
         action = runs.action(book.tx, undo.action_id)
         if action and action.state in (ActionState.APPLIED, ActionState.UNDOING):
-            restores.put_in_doubt(Book.lock(book.tx, action.run_id), action, ActionState.UNDO_FAILED, _UNDO)
+            Book.lock(book.tx, action.run_id).put_in_doubt(action, ActionState.UNDO_FAILED, _UNDO)
             doubted += 1
         note = book.seal({"reason": _UNDO.model_dump()})
         book.update_undo(undo, outcome=UndoOutcome.FAILED, note=note, attempt=None)

@@ -45,7 +45,7 @@ async def tools(caller: Caller) -> list[ToolCard]:
 
     def find(tx: Transaction) -> list[ToolCard]:
         policy = engine.policy(tx)
-        offered = listing.offered_tools(engine.reader(tx, caller.user, agent.name), tx.connection)
+        offered = listing.offered_tools(engine.reader(policy, caller.user, agent.name), tx.connection)
         return [
             card
             for card in agent.tools.values()

@@ -18,7 +18,7 @@ async def wait_for(
     with caller.ledger.watch.run(run_id) as news:
         while True:
             last = caller.engine.stopping or time.monotonic() >= until
-            seen = await caller.ledger.transact(lambda tx: look(tx, last))  # noqa: B023 (awaited at once)
+            seen = await caller.ledger.read(lambda tx: look(tx, last))  # noqa: B023 (awaited at once)
             if seen is not None:
                 return seen
             await news.changed(until - time.monotonic())

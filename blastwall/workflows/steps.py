@@ -1,5 +1,6 @@
 """The steps as Temporal activities. Nothing but ids, enums and error codes passes into the history."""
 
+import time
 from collections.abc import Awaitable, Callable
 
 import structlog
@@ -36,6 +37,7 @@ _STEPS: dict[MoveKind, _Step] = {
     MoveKind.UNDO: undo,
     MoveKind.INGEST: ingest,
 }
+_STINT_SECONDS = 2  # Longer, and Temporal's history says little of where a slow run is.
 _log = structlog.get_logger()
 
 
@@ -43,20 +45,39 @@ def activities(engine: Engine) -> list[Callable[[Move], Awaitable[Move]]]:
     def define(kind: MoveKind) -> Callable[[Move], Awaitable[Move]]:
         @activity.defn(name=kind)
         async def step(move: Move) -> Move:
-            with structlog.contextvars.bound_contextvars(run_id=move.run_id, step=move.step or None):
-                try:
-                    with measured(Work("step", move.kind, move.run_id, move.step)) as work:
-                        following = await make(engine, move)
-                        work.outcome = following.kind
-                    return following
-                except Exception as error:  # noqa: BLE001 (its message may quote a payload)
-                    _log.warning("step_retried", move=move.kind, **fault(error))
-                    name = type(error).__name__
-            raise ApplicationError(name, type=name)
+            return await _stint(engine, move)
 
         return step
 
     return [define(kind) for kind in _STEPS]
+
+
+async def _stint(engine: Engine, first: Move) -> Move:
+    """Quick moves share an activity, which costs Temporal more than such a move costs the ledger."""
+    move, until = first, time.monotonic() + _STINT_SECONDS
+    with engine.ledger.keeping(first.run_id):
+        while True:
+            try:
+                move = await _observed(engine, move)
+            except ApplicationError:
+                if move is first:
+                    raise
+                return move  # As an activity of its own, it is the one that Temporal retries.
+            if move.kind not in _STEPS or time.monotonic() >= until:
+                return move
+
+
+async def _observed(engine: Engine, move: Move) -> Move:
+    with structlog.contextvars.bound_contextvars(run_id=move.run_id, step=move.step or None):
+        try:
+            with measured(Work("step", move.kind, move.run_id, move.step)) as work:
+                following = await make(engine, move)
+                work.outcome = following.kind
+            return following
+        except Exception as error:  # noqa: BLE001 (its message may quote a payload)
+            _log.warning("step_retried", move=move.kind, **fault(error))
+            name = type(error).__name__
+    raise ApplicationError(name, type=name)
 
 
 async def make(engine: Engine, move: Move) -> Move:
