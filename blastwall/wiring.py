@@ -24,7 +24,8 @@ from blastwall.domain.planning import ASK, Planner
 from blastwall.domain.states import PlannerKind
 from blastwall.domain.validation import suggest
 from blastwall.infra.model_client import ModelClient
-from blastwall.infra.settings import CONFIG_FILE, DEFAULT_AGENT, ModelSettings, Settings
+from blastwall.infra.places import CONFIG_FILE
+from blastwall.infra.settings import DEFAULT_AGENT, ModelSettings, Settings
 from blastwall.infra.temporal_access import connection_options, hint_from
 from blastwall.infra.text_files import read_text
 from blastwall.knowledge.library import Library
@@ -37,7 +38,7 @@ from blastwall.service.publishing import follow_policy, publish, read_policy
 from blastwall.service.triggers.settings import Trigger, load_triggers
 from blastwall.tools import Toolkit
 from blastwall.tools.catalog import Catalog
-from blastwall.workflows.driver import Driver
+from blastwall.workflows.driver import Driver, task_queue_of
 
 _CONNECT_SECONDS = 10
 _LIBRARY_TOOLS = ("search", "search_uploads", "fetch", "query", "describe")
@@ -106,8 +107,7 @@ async def connect(project: Project, database_url: str, temporal_address: str) ->
             # Afresh, or a revocation made since the start would be undone for a moment.
             policy = read_policy(settings)
         await publish(engine, settings, policy)
-        # Named after the database, so that installations can share a namespace.
-        driver = Driver(client, f"blastwall-{(await ledger.transact(controls.read)).id}")
+        driver = Driver(client, task_queue_of((await ledger.read(controls.read)).id))
         await cleanup.enter_async_context(running(ledger.watch.listen()))
         await cleanup.enter_async_context(running(follow_policy(engine, settings, policy)))
         yield Installation(settings, engine, driver)

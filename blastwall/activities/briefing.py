@@ -9,16 +9,13 @@ from blastwall.activities.scene import Overtaken, Scene
 from blastwall.domain.citations import Citation
 from blastwall.domain.moves import Move
 from blastwall.domain.planning import ASK, Briefing, Exchange, Outcome, Recollection, Turn
-from blastwall.domain.states import RunKind
 from blastwall.domain.verdicts import Notice
 from blastwall.knowledge.readers import Reader
 from blastwall.knowledge.store import listing
 from blastwall.ledger import runs, search, transcript
 from blastwall.ledger.rows import RunRow
-from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
 
-_RUNS_RECALLED = 8
 _REVOKED = Notice(code="revoked", message="Some of what this returned may no longer be read. Ask again.")
 
 
@@ -63,8 +60,7 @@ def _still_readable(tx: Transaction, reader: Reader, turns: Sequence[Turn], buil
 
 
 def _recollections(tx: Transaction, reader: Reader, run: RunRow) -> list[Recollection]:
-    thread = Selection(user=run.requester, thread=run.thread, kind=RunKind.AGENT)
-    earlier = search.find_runs(tx, thread, run.id, _RUNS_RECALLED)[::-1] if run.thread else []
+    earlier = search.earlier_in_thread(tx, run)[::-1]
     if run.continues and (stopped := runs.run(tx, run.continues)):
         earlier = [*(row for row in earlier if row.id != stopped.id), stopped]
     tx.preload(content for row in earlier for content in (row.request, row.result))

@@ -52,12 +52,11 @@ class Judge:
 
     def judge(self, tool: WriteTool, proposal: Proposal, *, step: int, turn: int, batch: bool) -> Judgement:
         run = self._book.run
-        facts = facts_of(self._tx, self._controls, tool, self._requester, run.agent).model_copy(
-            update={"held": runs.slots_held(self._tx, run.id, tool.name, step) + run.carried(tool.name)}
-        )
-        facts = facts.model_copy(update={"suspect": "suspect" in run.terms})
+        held = runs.slots_held(self._tx, run.id, tool.name, step) + run.carried(tool.name)
+        of_run: JsonObject = {"held": held, "suspect": "suspect" in run.terms}
         if batch and tool.options.batch_cap:
-            facts = facts.model_copy(update={"batch": True, "cap": tool.options.batch_cap})
+            of_run |= {"batch": True, "cap": tool.options.batch_cap}
+        facts = facts_of(self._tx, self._controls, tool, self._requester, run.agent).model_copy(update=of_run)
         planned = runs.turns_of(self._tx, run.id).get(turn)
         versions = {"tool": tool.version, "policy": self._controls.policy_version}
         if (amount := tool.amount_of(proposal.args)) is not None:
@@ -167,8 +166,7 @@ class Judge:
 
     @cached_property
     def _everybody(self) -> list[Person]:
-        named = {name.lower(): Person(name=name) for name in self.policy.users}
-        return list((named | {user.name.lower(): user for user in people.everybody(self._tx)}).values())
+        return self.policy.everybody(people.everybody(self._tx))
 
 
 def facts_of(tx: Transaction, present: Controls, tool: WriteTool, requester: Person, agent: str) -> Facts:

@@ -5,16 +5,13 @@ from dataclasses import dataclass
 
 from blastwall.activities.engine import Engine
 from blastwall.domain.planning import ToolCard
-from blastwall.domain.values import JsonObject
+from blastwall.domain.values import Json, JsonObject
 from blastwall.domain.verdicts import Origin
 from blastwall.ledger import runs, search, transcript
 from blastwall.ledger.rows import RunRow, StepKind
-from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.provenance import Source, Tracer
-
-_EARLIER_RUNS = 8  # As many as a planner is reminded of.
-_PASSAGE_FIELDS = ("text", "quote")
+from blastwall.tools.catalog import Catalog
 
 
 @dataclass(frozen=True)
@@ -25,11 +22,8 @@ class Evidence:
     @classmethod
     def load(cls, engine: Engine, tx: Transaction, run: RunRow) -> "Evidence":
         """Of the run and its thread: an earlier answer can carry a value on."""
-        thread = Selection(user=run.requester, thread=run.thread)
-        earlier = search.find_runs(tx, thread, run.id, _EARLIER_RUNS) if run.thread else []
-        earlier += [row for each in run.lineage[1:] if (row := runs.run(tx, each))]
         evidence = cls([], [])
-        for each in {row.id: row for row in (run, *earlier)}.values():
+        for each in (run, *search.runs_behind(tx, run)):
             evidence._add(engine, tx, each)
         return evidence
 
@@ -53,21 +47,12 @@ class Evidence:
             if step.kind is StepKind.QUESTION:
                 self.request.append(outcome.get("result", {}).get("answer", ""))
             elif result is not None and step.kind is not StepKind.INVALID:
-                tool = engine.catalog.reads.get(step.tool) or engine.catalog.writes.get(step.tool)
-                marked = (
-                    _PASSAGE_FIELDS if tool and tool.card.builtin else tool.options.untrusted if tool else ()
-                )
-                self.sources.append(
-                    Source(
-                        step=step.step,
-                        tool=step.tool,
-                        args=transcript.call_of(tx, step).args,
-                        result=result,
-                        trusted=("document",)
-                        if tool and tool.card.builtin
-                        else tool.options.trusted
-                        if tool
-                        else (),
-                        untrusted=marked,
-                    )
-                )
+                args = transcript.call_of(tx, step).args
+                self.sources.append(source_of(engine.catalog, step.step, step.tool, args, result))
+
+
+def source_of(catalog: Catalog, step: int, name: str, args: JsonObject, result: Json) -> Source:
+    """With the fields that its tool marks today."""
+    tool = catalog.reads.get(name) or catalog.writes.get(name)
+    trusted, untrusted = (tool.options.trusted, tool.options.untrusted) if tool else ([], [])
+    return Source(step=step, tool=name, args=args, result=result, trusted=trusted, untrusted=untrusted)

@@ -7,6 +7,7 @@ import typer
 
 from blastwall.cli.options import Yes
 from blastwall.domain.errors import InvalidInput
+from blastwall.infra.places import DEFAULT_PORT
 
 _Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")]
 _Host = Annotated[str, typer.Option(help="Beyond loopback, put a proxy with TLS in front.")]
@@ -38,7 +39,7 @@ def init(
     typer.echo(initialise(folder, connectors or []))
 
 
-def up(port: _Port = 8400, host: _Host = "127.0.0.1") -> None:
+def up(port: _Port = DEFAULT_PORT, host: _Host = "127.0.0.1") -> None:
     """Run the API and a worker, with PostgreSQL and Temporal unless the config names existing ones."""
     from blastwall.cli.starting import own_servers, stoppable
     from blastwall.infra.settings import load_settings
@@ -49,7 +50,7 @@ def up(port: _Port = 8400, host: _Host = "127.0.0.1") -> None:
         processes.up(host, port, stack, ready)
 
 
-def serve(port: _Port = 8400, host: _Host = "127.0.0.1") -> None:
+def serve(port: _Port = DEFAULT_PORT, host: _Host = "127.0.0.1") -> None:
     """Run the API alone, against existing servers."""
     from blastwall.cli import processes
 

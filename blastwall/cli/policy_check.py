@@ -7,7 +7,8 @@ import typer
 from blastwall.cli.options import output
 from blastwall.domain import limits
 from blastwall.domain.visible import reveal
-from blastwall.infra.settings import CONFIG_FILE, load_settings
+from blastwall.infra.places import CONFIG_FILE
+from blastwall.infra.settings import load_settings
 from blastwall.infra.text_files import read_text
 from blastwall.policies.lint import lint
 from blastwall.policies.policy_file import Problem, Severity, parse_policy

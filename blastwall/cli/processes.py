@@ -13,11 +13,11 @@ import typer
 from blastwall.api.server import listen
 from blastwall.cli.monitoring import monitored
 from blastwall.cli.starting import STOP_SIGNALS, stoppable
-from blastwall.client import URL_FILE
 from blastwall.domain.errors import ConfigError, Unavailable
 from blastwall.doors import open_doors
 from blastwall.embedded import Endpoints, LocalStack, running_endpoints
 from blastwall.infra.logs import configure_logs
+from blastwall.infra.places import URL_FILE
 from blastwall.infra.settings import Settings, load_settings
 from blastwall.policies.lint import lint
 from blastwall.wiring import Project, connect, running

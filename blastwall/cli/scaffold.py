@@ -9,7 +9,8 @@ from typing import Any
 from blastwall.domain import limits
 from blastwall.domain.errors import ConfigError, InvalidInput
 from blastwall.domain.validation import suggest
-from blastwall.infra.settings import CONFIG_FILE, load_settings
+from blastwall.infra.places import CONFIG_FILE
+from blastwall.infra.settings import load_settings
 from blastwall.infra.text_files import read_text
 
 _STARTER = Path(__file__).parent / "starter"

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from blastwall.domain.errors import ConfigError
 from blastwall.domain.validation import describe_errors, suggest
-from blastwall.infra.settings import CONFIG_FILE
+from blastwall.infra.places import CONFIG_FILE
 from blastwall.tools.options import ReadOptions, ToolOptions, WriteOptions
 
 _Model = TypeVar("_Model", bound=BaseModel)

@@ -14,12 +14,10 @@ from blastwall.domain.errors import ConfigError
 from blastwall.domain.people import UserName
 from blastwall.domain.states import OnFailure
 from blastwall.domain.validation import describe_errors
+from blastwall.infra.places import CONFIG_FILE, DEFAULT_PORT, STATE_FOLDER, URL_FILE
 from blastwall.infra.text_files import read_text
 
-CONFIG_FILE = "blastwall.toml"
-STATE_FOLDER = ".blastwall"
 DEFAULT_AGENT = "default"
-DEFAULT_PORT = 8400
 
 
 def _check_http_url(url: str) -> str:
@@ -230,7 +228,7 @@ class Settings(Section):
         """A page of the web app, such as "/approvals", as a URL."""
         base = self.web.url
         with suppress(OSError):
-            base = base or (self.state_folder / "url").read_text()
+            base = base or (self.folder / URL_FILE).read_text()
         return (base or f"http://127.0.0.1:{DEFAULT_PORT}").rstrip("/") + path
 
     @property

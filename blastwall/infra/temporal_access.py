@@ -6,7 +6,8 @@ from typing import Any
 from temporalio.service import TLSConfig
 
 from blastwall.domain.errors import ConfigError
-from blastwall.infra.settings import CONFIG_FILE, Settings, secret
+from blastwall.infra.places import CONFIG_FILE
+from blastwall.infra.settings import Settings, secret
 
 _PLACE = f"{CONFIG_FILE}: temporal"
 _HUNG_UP = "it hung up, and may want TLS or a client certificate; see temporal.tls and cert_file"

@@ -12,7 +12,8 @@ from blastwall.domain.durations import Seconds
 from blastwall.domain.errors import ConfigError
 from blastwall.domain.fields import FieldType
 from blastwall.domain.validation import describe_errors
-from blastwall.infra.settings import CONFIG_FILE, Section
+from blastwall.infra.places import CONFIG_FILE
+from blastwall.infra.settings import Section
 from blastwall.knowledge.extraction import ExtractedField
 
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"

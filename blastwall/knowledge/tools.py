@@ -7,7 +7,7 @@ from pydantic import Field
 from blastwall.domain.queries import MOST_CONDITIONS, Condition
 from blastwall.domain.values import JsonObject
 from blastwall.knowledge.library import Library
-from blastwall.knowledge.query import add_query_tools
+from blastwall.knowledge.query import query_tools
 from blastwall.knowledge.readers import Reader
 from blastwall.knowledge.search.hybrid import MOST_PASSAGES
 from blastwall.tools import Context, Toolkit
@@ -22,8 +22,9 @@ _Filters = Annotated[
 def knowledge_toolkit(library: Library) -> Toolkit:
     """search, search_uploads, fetch, query and describe. `Library.offered_tools` says which a reader gets."""
     toolkit = Toolkit()
+    read = toolkit.read(trusted=["document"], untrusted=["text", "quote"])
 
-    @toolkit.read
+    @read
     async def search(
         ctx: Context, query: str, collection: str | None = None, where: _Filters = (), limit: _Limit = 8
     ) -> JsonObject:
@@ -33,12 +34,12 @@ def knowledge_toolkit(library: Library) -> Toolkit:
         """
         return (await library.search(Reader.of(ctx), query, collection, where, limit)).model_dump(mode="json")
 
-    @toolkit.read
+    @read
     async def search_uploads(ctx: Context, query: str, limit: _Limit = 8) -> JsonObject:
         """Use to find passages in the files that the user uploaded to this conversation."""
         return (await library.search_uploads(Reader.of(ctx), query, limit)).model_dump(mode="json")
 
-    @toolkit.read
+    @read
     async def fetch(
         ctx: Context,
         id: Annotated[str | None, Field(description="Of a passage or a record.")] = None,  # noqa: A002
@@ -52,5 +53,6 @@ def knowledge_toolkit(library: Library) -> Toolkit:
         """
         return (await library.fetch(Reader.of(ctx), id, document, section, reference)).model_dump(mode="json")
 
-    add_query_tools(toolkit, library.database)
+    for tool in query_tools(library.database):
+        read(tool)
     return toolkit

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, Text, any_, bindparam, exists, func, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
+from blastwall.domain import limits
 from blastwall.domain.states import ActionState, RunKind, RunStatus
 from blastwall.ledger.rows import ActionRow, EventRow, NotificationRow, RunRow
 from blastwall.ledger.tables import actions, contents, events, notifications, runs
@@ -54,6 +55,19 @@ def find_runs(tx: Transaction, chosen: Selection, cursor: str | None, limit: int
     if about_writes := _about_writes(chosen):
         query = query.where(exists().where(actions.c.run_id == columns.id, *about_writes))
     return tx.rows(RunRow, _page(query, columns.id, cursor, limit))
+
+
+def earlier_in_thread(tx: Transaction, run: RunRow) -> list[RunRow]:
+    """Those that its planner is reminded of, newest first."""
+    thread = Selection(user=run.requester, thread=run.thread, kind=RunKind.AGENT)
+    return find_runs(tx, thread, run.id, limits.RUNS_RECALLED) if run.thread else []
+
+
+def runs_behind(tx: Transaction, run: RunRow) -> list[RunRow]:
+    """Those whose values can reach this one: its thread's, and those that it continues."""
+    continued = select(runs).where(runs.c.id.in_(run.lineage[1:])).order_by(runs.c.id.desc())
+    found = earlier_in_thread(tx, run) + (tx.rows(RunRow, continued) if run.lineage[1:] else [])
+    return list({row.id: row for row in found}.values())
 
 
 def find_actions(tx: Transaction, chosen: Selection, cursor: str | None, limit: int) -> list[ActionRow]:

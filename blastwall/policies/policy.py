@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -101,6 +102,11 @@ class Policy:
         self._lock = threading.Lock()  # Casbin's objects have none of their own.
         self._lines = lru_cache(maxsize=10_000)(self._find_lines)
         self._enforcer = lru_cache(maxsize=1_000)(self._build_enforcer)
+
+    def everybody(self, directory: Iterable[Person]) -> list[Person]:
+        """Those of the directory and those whom only the policy names, by name."""
+        people = {user.name.lower(): user for user in (*(Person(name=n) for n in self.users), *directory)}
+        return [people[name] for name in sorted(people)]
 
     def roles_of(self, user: Person) -> list[str]:
         """Through any number of links; Casbin's `has_link` gives up silently after nine."""

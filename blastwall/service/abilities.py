@@ -50,11 +50,7 @@ async def runs_to_settle(caller: Caller, run_ids: Collection[str]) -> set[str]:
 
     def find(tx: Transaction) -> set[str]:
         access = Access(caller, tx)
-        return {
-            run.id
-            for run in map(access.run, run_ids)
-            if access.rights(run).may_undo(runs.proposals_of(tx, runs.concerned_by(tx, run)))
-        }
+        return {run.id for run in map(access.run, run_ids) if access.may_undo_run(run)}
 
     return await caller.ledger.transact(find)
 

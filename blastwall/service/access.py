@@ -73,6 +73,10 @@ class Access:
     def may_undo(self, action: ActionRow) -> bool:
         return self.rights(action).may_undo([runs.proposal_of(self.tx, action)])
 
+    def may_undo_run(self, run: RunRow) -> bool:
+        """Which is also the right to cancel, continue and dismiss it."""
+        return self.rights(run).may_undo(runs.proposals_of(self.tx, runs.concerned_by(self.tx, run)))
+
     def searched_user(self, asked_for: str | None) -> str | None:
         """The user to narrow a search to. It spares somebody who sees only their own runs all the rest."""
         if asked_for is not None:

@@ -7,7 +7,7 @@ from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Paging, Remark
 from blastwall.domain.states import UNDO_STUCK, ActionState, RunKind, RunStatus
 from blastwall.domain.views import Attention, Run
-from blastwall.ledger import runs, search
+from blastwall.ledger import search
 from blastwall.ledger.book import Book
 from blastwall.ledger.rows import RunRow
 from blastwall.ledger.search import Selection
@@ -61,7 +61,7 @@ def _lock_hand_off(caller: Caller, tx: Transaction, run_id: str) -> Book:
     access = Access(caller, tx)
     book = Book.lock(tx, access.run(run_id).id)
     run = book.run
-    if not access.rights(run).may_undo(runs.proposals_of(tx, runs.concerned_by(tx, run))):
+    if not access.may_undo_run(run):
         raise Forbidden(f"the policy does not let {caller.user.name} settle this run; that takes `undo`")
     if run.status is not RunStatus.HANDED_OFF or run.kind is not RunKind.AGENT:
         raise Stale(f"the run is {run.status}; only an agent's run that was handed off needs settling")

@@ -78,7 +78,7 @@ def _cancel(caller: Caller, run_id: str, request: Finish, tx: Transaction) -> Ru
     access, name = Access(caller, tx), caller.user.name
     book = Book.lock(tx, access.run(run_id).id)
     run = book.run
-    if not access.rights(run).may_undo(runs.proposals_of(tx, runs.concerned_by(tx, run))):
+    if not access.may_undo_run(run):
         raise Forbidden(f"the policy does not let {name} cancel this run; that takes `undo`")
     if run.status.is_open:
         endings.end(book, StopReason.CANCELLED, request.answer or f"Cancelled by {name}.", actor=name)

@@ -73,7 +73,7 @@ async def simulate(caller: Caller, request: Simulate) -> Simulation:
         new = await asyncio.to_thread(Policy, request.policy.replace("\r\n", "\n"))
     except ConfigError as error:
         raise InvalidInput(error.message) from None
-    tally, until = _Tally(present, new, _with_named(known, new)), request.until or now
+    tally, until = _Tally(present, new, new.everybody(known)), request.until or now
     chosen, cursor, oldest = Selection(since=request.since, until=until), None, until
     while rows := await caller.ledger.transact(
         partial(search.find_actions, chosen=chosen, cursor=cursor, limit=_AT_ONCE)
@@ -110,7 +110,7 @@ async def who_can(caller: Caller, request: WhoCan) -> Holders:
 
     version, since, text, known = await caller.ledger.transact(load)
     policy = await asyncio.to_thread(Policy, text)
-    held = [holder for user in _with_named(known, policy) for holder in _held_by(policy, user, request)]
+    held = [holder for user in policy.everybody(known) for holder in _held_by(policy, user, request)]
     return Holders(policy_version=version, published_at=since, items=held)
 
 
@@ -125,13 +125,6 @@ def _cases(rows: Sequence[ActionRow], tx: Transaction) -> list[_Case]:
     tx.preload(content for row in rows for content in (row.proposal, row.verdict))
     stored = ((row, tx.open(row.verdict).get("facts")) for row in rows)
     return [(row, runs.proposal_of(tx, row), Facts(**facts)) for row, facts in stored if facts]
-
-
-def _with_named(known: Sequence[Person], policy: Policy) -> list[Person]:
-    named = {name.lower(): Person(name=name) for name in policy.users} | {
-        user.name.lower(): user for user in known
-    }
-    return [named[name] for name in sorted(named)]
 
 
 def _held_by(policy: Policy, user: Person, request: WhoCan) -> Iterator[Holder]:

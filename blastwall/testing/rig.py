@@ -10,11 +10,12 @@ import psycopg
 from anyio.from_thread import start_blocking_portal
 
 from blastwall.api.server import listen
-from blastwall.client import URL_FILE, Client
+from blastwall.client import Client
 from blastwall.doors import open_doors
 from blastwall.embedded import Endpoints
 from blastwall.embedded.databases import create_database
 from blastwall.infra.database import Database
+from blastwall.infra.places import URL_FILE
 from blastwall.infra.settings import load_settings
 from blastwall.service import tokens
 from blastwall.tools import Toolkit

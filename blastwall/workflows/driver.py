@@ -18,6 +18,11 @@ _TASK_TIMEOUT = timedelta(seconds=10)
 _log = structlog.get_logger()
 
 
+def task_queue_of(installation_id: str) -> str:
+    """Named after the database, so that installations can share a namespace."""
+    return f"blastwall-{installation_id}"
+
+
 class Driver:
     def __init__(self, client: Client, task_queue: str) -> None:
         self.client = client

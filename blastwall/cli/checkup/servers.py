@@ -15,11 +15,13 @@ from blastwall.domain.errors import ConfigError, Unavailable
 from blastwall.domain.states import ActionState
 from blastwall.embedded import running_endpoints
 from blastwall.infra.database import Database
+from blastwall.infra.places import URL_FILE
 from blastwall.infra.schema import Schema, schema_of
 from blastwall.infra.settings import Settings
 from blastwall.ledger import controls, gauges
 from blastwall.ledger.ledger import Ledger
 from blastwall.wiring import connect_temporal
+from blastwall.workflows.driver import task_queue_of
 
 _NOT_RUNNING = Status.SKIPPED, "the local stack is not running; `blastwall up` starts it"
 _PATIENCE = timedelta(seconds=PATIENCE_SECONDS)
@@ -68,7 +70,7 @@ class Servers:
             return Status.SKIPPED, "it takes the schema and Temporal to tell"
         request = DescribeTaskQueueRequest(
             namespace=self._temporal.namespace,
-            task_queue=TaskQueue(name=f"blastwall-{self._installation}"),
+            task_queue=TaskQueue(name=task_queue_of(self._installation)),
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
         )
         queue = await self._temporal.workflow_service.describe_task_queue(request, timeout=_PATIENCE)
@@ -77,7 +79,7 @@ class Servers:
         return f"asking for work in the last few minutes: {len(queue.pollers)}"
 
     async def api(self) -> Answer:
-        if not (self._settings.web.url or (self._settings.state_folder / "url").exists()):
+        if not (self._settings.web.url or (self._settings.folder / URL_FILE).exists()):
             return Status.SKIPPED, "none runs in this folder, and [web] has no url"
         url = self._settings.link("/healthz")
         try:

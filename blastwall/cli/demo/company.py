@@ -14,10 +14,11 @@ from typing import Any, LiteralString
 import httpx
 import psycopg
 
-from blastwall.client import URL_FILE, Client
+from blastwall.client import Client
 from blastwall.domain.errors import Unavailable
 from blastwall.embedded import LocalStack
 from blastwall.embedded.databases import create_database
+from blastwall.infra.places import STATE_FOLDER, URL_FILE
 from blastwall.infra.settings import load_settings
 from blastwall.ledger.ledger import open_ledger
 from blastwall.service import tokens
@@ -73,7 +74,7 @@ class Company:
 @contextmanager
 def founded(folder: Path) -> Iterator[Company]:
     with ExitStack() as cleanup:
-        local = cleanup.enter_context(LocalStack(folder / ".blastwall", mailpit=True))
+        local = cleanup.enter_context(LocalStack(folder / STATE_FOLDER, mailpit=True))
         assert local.database_url and local.mailpit_url  # noqa: PT018 (they narrow types)
         url = create_database(local.database_url, "company")
         database = cleanup.enter_context(psycopg.connect(url, autocommit=True))

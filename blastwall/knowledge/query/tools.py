@@ -1,6 +1,7 @@
 """The read tools `query` and `describe`."""
 
 import inspect
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
 from blastwall.domain.queries import Query
@@ -9,10 +10,10 @@ from blastwall.infra.database import Database
 from blastwall.knowledge.query.description import describe_collections
 from blastwall.knowledge.query.execution import run_query
 from blastwall.knowledge.readers import Reader
-from blastwall.tools import Context, Toolkit
+from blastwall.tools import Context
 
 
-def add_query_tools(toolkit: Toolkit, database: Database) -> None:
+def query_tools(database: Database) -> list[Callable[..., Awaitable[JsonObject]]]:
     async def query(ctx: Context, **arguments: Any) -> JsonObject:
         """Use to filter, count, sum, rank or group the records of a collection by their fields: for "how
         many", "which" and "the most". Never count search results instead. `describe` names the fields.
@@ -30,8 +31,7 @@ def add_query_tools(toolkit: Toolkit, database: Database) -> None:
         return found.model_dump(mode="json", exclude_defaults=True)
 
     _take_fields_of_query(query)
-    toolkit.read(query)
-    toolkit.read(describe)
+    return [query, describe]
 
 
 def _take_fields_of_query(function: Any) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from blastwall.domain import limits
 from blastwall.domain.planning import Recollection
 from blastwall.domain.values import shorten
 from blastwall.planners.excerpts import json_start
 
-_MOST_RUNS = 8
 _MOST_POINTERS = 10
 _TEXT_CHARS = 600
 
@@ -14,7 +14,9 @@ _TEXT_CHARS = 600
 def pinned_facts(thread: Sequence[Recollection]) -> str:
     if not thread:
         return ""
-    return "\n".join(["Earlier in this thread, oldest first:", *map(_pinned, thread[-_MOST_RUNS:])])
+    return "\n".join(
+        ["Earlier in this thread, oldest first:", *map(_pinned, thread[-limits.RUNS_RECALLED :])]
+    )
 
 
 def _pinned(run: Recollection) -> str:

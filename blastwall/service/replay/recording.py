@@ -15,7 +15,6 @@ from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import EGRESS, Decision, Facts, Notice, Proposal
 from blastwall.ledger import courses, runs, search, transcript
 from blastwall.ledger.rows import EventRow, RunRow, StepKind, StepRow
-from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access import Access
 from blastwall.service.caller import Caller
@@ -34,7 +33,7 @@ from blastwall.service.showing import show_event
 
 _SETTLED = NEVER_HAPPENED | {ActionState.APPLIED, ActionState.UNKNOWN, ActionState.SIMULATED}
 _KINDS = ["planned", "write_proposed", "write_gated", "write_repeated", "write_edited"]
-_EARLIER_RUNS = 8  # As many as a planner is reminded of.
+
 _HIDDEN_THREAD = "The earlier runs of its thread are left out, as you may not see them all."
 
 
@@ -74,7 +73,7 @@ def _recording(caller: Caller, run_id: str, tx: Transaction) -> Recording:
     _, briefing = brief(engine, Move(run.id, MoveKind.PLAN, run.turns + 1), tx)
     if not briefing.task:
         raise Stale(f"the content of {run.id} has been erased", code="erased")
-    earlier = _earlier_runs(tx, run)
+    earlier = search.runs_behind(tx, run)
     visible = all(map(access.sees_run, earlier))
     course, *before = courses_of(engine, tx, [run, *(earlier if visible else [])], results=True)
     return Recording(
@@ -104,13 +103,6 @@ def _library_tools(briefing: Briefing, course: Course) -> list[str]:
     known = {card.builtin for card in briefing.tools if card.builtin} - {ASK}
     only_uploads = "search_uploads" in known and "search" not in known
     return sorted(known if only_uploads else known | {"search", "fetch", "query", "describe"})
-
-
-def _earlier_runs(tx: Transaction, run: RunRow) -> list[RunRow]:
-    thread = Selection(user=run.requester, thread=run.thread, kind=RunKind.AGENT)
-    found = search.find_runs(tx, thread, run.id, _EARLIER_RUNS) if run.thread else []
-    found += [row for each in run.lineage[1:] if (row := runs.run(tx, each))]
-    return list({row.id: row for row in found}.values())
 
 
 def _step(tx: Transaction, row: StepRow, outcome: JsonObject) -> Step:

@@ -65,9 +65,9 @@ async def _rehearse(caller: Caller, request: Rehearsal, *, as_anybody: bool) -> 
             policy = await asyncio.to_thread(_parse_policy, varied.policy.replace("\r\n", "\n"))
         except ConfigError as error:
             raise InvalidInput(error.message, code=BAD_VARIATION) from None
-    everybody = {name.lower(): Person(name=name) for name in policy.users}
-    everybody |= {person.name.lower(): person for person in known}
-    cast = Cast(engine=caller.engine, agent=agent, user=user, everybody=[*everybody.values()], policy=policy)
+    cast = Cast(
+        engine=caller.engine, agent=agent, user=user, everybody=policy.everybody(known), policy=policy
+    )
     briefing = partial(
         Briefing,
         task=asked.task,

@@ -11,6 +11,7 @@ from decimal import Decimal
 
 from blastwall.activities import calls
 from blastwall.activities.engine import Agent, Engine
+from blastwall.activities.origins import source_of
 from blastwall.activities.previews import unpreviewed
 from blastwall.domain.errors import InvalidInput
 from blastwall.domain.people import Person
@@ -249,19 +250,7 @@ class Stage:
 
     def _source(self, step: Step) -> Source | None:
         result = step.error.message if step.error and step.kind == "read" and not step.state else step.result
-        tool = self._catalog.reads.get(step.tool) or self._catalog.writes.get(step.tool)
-        if result is None:
-            return None
-        marks = (tool.options.trusted, tool.options.untrusted) if tool else ((), ())
-        trusted, untrusted = (("document",), ("text", "quote")) if tool and tool.card.builtin else marks
-        return Source(
-            step=step.step,
-            tool=step.tool,
-            args=step.args,
-            result=result,
-            trusted=trusted,
-            untrusted=untrusted,
-        )
+        return None if result is None else source_of(self._catalog, step.step, step.tool, step.args, result)
 
 
 def _answer(read: Step, recorded: Step | None) -> None:

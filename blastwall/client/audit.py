@@ -1,0 +1,69 @@
+"""The client's calls for auditors."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import httpx
+from pydantic_core import to_jsonable_python
+
+from blastwall.client.connection import Connected, given, path_of
+from blastwall.domain import audit
+from blastwall.domain.errors import Unavailable
+from blastwall.domain.views import (
+    Page,
+)
+
+_PATIENT = httpx.Timeout(None, connect=10)  # For what reads the whole ledger.
+
+
+class AuditCalls(Connected):
+    def audit_export(self, **chosen: str | datetime | None) -> Iterator[bytes]:
+        """The file, piece by piece. Choose a `run`, or `since` and `until`, and a `format`: jsonl or csv."""
+        query = to_jsonable_python(given(dict(chosen)))
+        try:
+            with self._http.stream("GET", "/audit/export", params=query) as answer:
+                if not answer.is_success:
+                    answer.read()
+                    self._parse(audit.Export, answer)
+                yield from answer.iter_bytes()
+        except httpx.HTTPError as error:
+            raise Unavailable(f"Blastwall at {self.url} did not send the export ({error})") from None
+
+    def audit_verify(
+        self, *, keys: Sequence[str] = (), checkpoints: Sequence[audit.Checkpoint] = ()
+    ) -> audit.Verification:
+        """The live ledger. `keys` and `checkpoints` are those that you hold."""
+        held = to_jsonable_python({"keys": keys, "checkpoints": checkpoints})
+        return self._send(audit.Verification, "POST", "/audit/verify", json=held, timeout=_PATIENT)
+
+    def audit_key(self) -> str:
+        return self._get(audit.SigningKey, "/audit/key").key
+
+    def audit_seal(self) -> audit.Checkpoint:
+        return self._post(audit.Checkpoint, "/audit/seal")
+
+    def audit_checkpoints(self, *, after: int = 0) -> list[audit.Checkpoint]:
+        return self._list(Page[audit.Checkpoint], "/audit/checkpoints", cursor=after)
+
+    def audit_controls(self, **span: datetime | None) -> audit.ControlReport:
+        query = to_jsonable_python(given(dict(span)))
+        return self._send(audit.ControlReport, "GET", "/audit/controls", params=query, timeout=_PATIENT)
+
+    def audit_erase(
+        self, reason: str, *, user: str | None = None, before: datetime | None = None, dry_run: bool = False
+    ) -> audit.Erasure:
+        asked = to_jsonable_python({"reason": reason, "user": user, "before": before, "dry_run": dry_run})
+        return self._send(audit.Erasure, "POST", "/audit/erase", json=asked, timeout=_PATIENT)
+
+    def audit_hold(
+        self, reason: str, *, user: str | None = None, run: str | None = None, everything: bool = False
+    ) -> audit.Hold:
+        return self._post(
+            audit.Hold, "/audit/holds", reason=reason, user=user, run=run, everything=everything
+        )
+
+    def audit_holds(self) -> list[audit.Hold]:
+        return self._get(Page[audit.Hold], "/audit/holds").items
+
+    def audit_release(self, hold: str, reason: str) -> audit.Hold:
+        return self._post(audit.Hold, path_of("audit", "holds", hold, "release"), reason=reason)

@@ -1,0 +1,104 @@
+"""Requests to the API, and its answers as views or errors."""
+
+import os
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel
+from pydantic_core import to_json, to_jsonable_python
+
+from blastwall.domain import limits
+from blastwall.domain.errors import HTTP_STATUS, BlastwallError, ConfigError, InvalidInput, Unavailable
+from blastwall.domain.views import (
+    Page,
+)
+from blastwall.infra.places import URL_FILE
+
+_View = TypeVar("_View", bound=BaseModel)
+_ERRORS = {status: kind for kind, status in HTTP_STATUS.items()}
+
+
+class Connected:
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self.url = (url or os.environ.get("BLASTWALL_URL") or _local_url()).rstrip("/")
+        token = (token or os.environ.get("BLASTWALL_TOKEN", "")).strip()
+        if not token or not (token.isascii() and token.isprintable()):
+            raise ConfigError("set BLASTWALL_TOKEN to a token; `blastwall token USER` makes one")
+        try:
+            self._http = httpx.Client(
+                base_url=f"{self.url}/v1",
+                headers={"Authorization": f"Bearer {token}"},
+                timeout=httpx.Timeout(limits.WAIT_SECONDS + 30, connect=10),
+            )
+        except httpx.InvalidURL:
+            raise ConfigError(f"{self.url!r} is not a URL") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _list(
+        self,
+        page: type[Page[_View]],
+        path: str,
+        limit: int | None = None,
+        cursor: object = None,
+        **query: object,
+    ) -> list[_View]:
+        items: list[_View] = []
+        while limit is None or len(items) < limit:
+            most = None if limit is None else min(limit - len(items), limits.PAGE_ITEMS)
+            found = self._get(page, path, cursor=cursor, limit=most, **query)
+            items, cursor = items + found.items, found.next
+            if cursor is None:
+                break
+        return items
+
+    def _get(self, view: type[_View], path: str, /, **query: object) -> _View:
+        return self._send(view, "GET", path, params=to_jsonable_python(given(query)))
+
+    def _post(self, view: type[_View], path: str, /, **body: object) -> _View:
+        try:
+            content = to_json(given(body))
+        except ValueError as error:
+            raise InvalidInput(f"the request cannot be written as JSON: {error}") from None
+        return self._send(view, "POST", path, content=content, headers={"Content-Type": "application/json"})
+
+    def _send(self, view: type[_View], method: str, path: str, **options: Any) -> _View:
+        try:
+            answer = self._http.request(method, path, **options)
+        except httpx.HTTPError as error:
+            raise Unavailable(f"Blastwall at {self.url} cannot be reached ({error}). Is it up?") from None
+        return self._parse(view, answer)
+
+    def _parse(self, view: type[_View], answer: httpx.Response) -> _View:
+        try:
+            if answer.is_success:
+                return view.model_validate_json(answer.content)
+            problem = answer.json()
+            raise _ERRORS.get(answer.status_code, BlastwallError)(problem["detail"], code=problem["code"])
+        except (ValueError, KeyError, TypeError):
+            raise Unavailable(
+                f"{self.url} answered {answer.status_code}, and not as Blastwall does"
+            ) from None
+
+
+def _local_url() -> str:
+    try:
+        return URL_FILE.read_text().strip()
+    except OSError:
+        raise ConfigError("set BLASTWALL_URL, or go to the folder in which `blastwall up` runs") from None
+
+
+def path_of(*parts: str) -> str:
+    return "".join(f"/{quote(part, safe='', errors='replace')}" for part in parts)
+
+
+def given(fields: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}

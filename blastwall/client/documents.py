@@ -1,0 +1,65 @@
+"""The client's calls about documents and records."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from blastwall.client.connection import Connected, path_of
+from blastwall.domain.errors import InvalidInput
+from blastwall.domain.requests import FileRef
+from blastwall.domain.views import (
+    FileStaged,
+    Page,
+    Run,
+)
+from blastwall.knowledge.results import Backlog, CollectionInfo, Found, Ingested
+
+
+class DocumentCalls(Connected):
+    def ingest(self, files: Mapping[str, Path], **options: Any) -> Run:
+        """Upload those of the files, by name, that have changed, and start a run that ingests them.
+
+        The options are collection, readers, table, date_order, decimal and sheet.
+        """
+        listed = [{"name": name, "hash": _hash_of(path)} for name, path in files.items()]
+        for file in self._post(Page[FileRef], "/ingest/changed", files=listed, **options).items:
+            self._send(FileStaged, "PUT", "/files", content=_bytes_of(files[file.name]))
+        return self._post(Run, "/ingest", files=listed, **options)
+
+    def remove(self, names: Sequence[str] | None, *, collection: str | None = None) -> Run:
+        """Start a run that removes these files, tables or records. With None: the whole collection."""
+        return self._post(Run, "/ingest", collection=collection, remove=names, remove_all=names is None)
+
+    def upload(self, thread: str, name: str, data: bytes) -> Ingested:
+        """A file for your runs in this thread alone."""
+        return self._send(Ingested, "PUT", "/uploads", params={"thread": thread, "name": name}, content=data)
+
+    def search(
+        self, query: str, *, collection: str | None = None, thread: str | None = None, limit: int = 10
+    ) -> Found:
+        return self._post(Found, "/search", query=query, collection=collection, thread=thread, limit=limit)
+
+    def passage(self, citation_id: str, *, thread: str | None = None) -> Found:
+        return self._get(Found, path_of("passages", citation_id), thread=thread)
+
+    def collections(self) -> list[CollectionInfo]:
+        return self._get(Page[CollectionInfo], "/collections").items
+
+    def backlog(self) -> Backlog:
+        """How much is searchable by keywords alone, so far."""
+        return self._get(Backlog, "/index")
+
+    def rebuild_index(self) -> Backlog:
+        return self._post(Backlog, "/index/rebuild")
+
+
+def _hash_of(path: Path) -> str:
+    return hashlib.sha256(_bytes_of(path)).hexdigest()
+
+
+def _bytes_of(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
