@@ -4,14 +4,13 @@ import asyncio
 from dataclasses import dataclass
 
 from blastwall.activities.engine import Engine
-from blastwall.domain.planning import ToolCard
+from blastwall.domain.planning import PAYLOAD_TOOL, ToolCard
 from blastwall.domain.values import Json, JsonObject
 from blastwall.domain.verdicts import Origin
 from blastwall.ledger import runs, search, transcript
 from blastwall.ledger.rows import RunRow, StepKind
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.provenance import Source, Tracer
-from blastwall.tools.catalog import Catalog
 
 
 @dataclass(frozen=True)
@@ -48,11 +47,13 @@ class Evidence:
                 self.request.append(outcome.get("result", {}).get("answer", ""))
             elif result is not None and step.kind is not StepKind.INVALID:
                 args = transcript.call_of(tx, step).args
-                self.sources.append(source_of(engine.catalog, step.step, step.tool, args, result))
+                self.sources.append(source_of(engine, step.step, step.tool, args, result))
 
 
-def source_of(catalog: Catalog, step: int, name: str, args: JsonObject, result: Json) -> Source:
-    """With the fields that its tool marks today."""
-    tool = catalog.reads.get(name) or catalog.writes.get(name)
+def source_of(engine: Engine, step: int, name: str, args: JsonObject, result: Json) -> Source:
+    """With the fields that its tool or its trigger marks today."""
+    tool = engine.catalog.reads.get(name) or engine.catalog.writes.get(name)
     trusted, untrusted = (tool.options.trusted, tool.options.untrusted) if tool else ([], [])
+    if name == PAYLOAD_TOOL and not tool and isinstance(result, dict):
+        untrusted = engine.settings.triggers.get(str(result.get("trigger")), {}).get("untrusted", [])
     return Source(step=step, tool=name, args=args, result=result, trusted=trusted, untrusted=untrusted)

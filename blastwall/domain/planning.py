@@ -13,6 +13,7 @@ ASK = "ask_user"
 """The built-in tool that puts a question to the requester. Its result has their `answer`."""
 GIVEN = "given"
 """In the memo of a turn that no planner took: the read that holds a trigger's payload."""
+PAYLOAD_TOOL = "trigger_payload"
 
 
 @dataclass(frozen=True, kw_only=True)

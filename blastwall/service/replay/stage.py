@@ -250,7 +250,9 @@ class Stage:
 
     def _source(self, step: Step) -> Source | None:
         result = step.error.message if step.error and step.kind == "read" and not step.state else step.result
-        return None if result is None else source_of(self._catalog, step.step, step.tool, step.args, result)
+        return (
+            None if result is None else source_of(self._cast.engine, step.step, step.tool, step.args, result)
+        )
 
 
 def _answer(read: Step, recorded: Step | None) -> None:

@@ -64,6 +64,8 @@ class Webhook(Trigger):
     delivery_id: _Path | None = None
     actor: _Path | None = None
     """Who made the change that the delivery reports."""
+    untrusted: list[str] = []
+    """Fields of the payload that anybody can write, so that they count as prose however short."""
 
     @model_validator(mode="after")
     def _check_header(self) -> Self:
