@@ -34,6 +34,7 @@ from blastwall.tools import Credential, Refused, RetryLater
 _NONCE_BYTES = 12
 _LEASE = timedelta(seconds=3 * oauth.TIMEOUT_SECONDS)
 _MARGIN_SECONDS = 60
+_ASSUMED_SECONDS = 900  # Where the provider does not say, as Salesforce, whose shortest session this is.
 _POLL_SECONDS = 0.05
 
 
@@ -75,7 +76,7 @@ class Vault:
             {k: tokens.get(k) for k in ("access_token", "refresh_token")},
         )
         sealed = nonce + self._cipher.encrypt(nonce, json.dumps(kept).encode(), f"{name}/{holder}".encode())
-        lasts = float(tokens.get("expires_in") or 0)
+        lasts = float(tokens.get("expires_in") or (_ASSUMED_SECONDS if kept["refresh_token"] else 0))
         stale_at = tx.now + timedelta(seconds=max(lasts - _MARGIN_SECONDS, lasts / 2)) if lasts else None
         credentials.put(tx, CredentialRow(holder=holder, name=name, sealed=sealed, expires_at=stale_at))
 

@@ -3,6 +3,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
@@ -99,12 +100,16 @@ def token_server():
         server.shutdown()
 
 
-def test_racing_refreshes_spend_the_token_once(make_world, token_server, monkeypatch):
+def with_oauth(make_world, token_server, monkeypatch):
     monkeypatch.setenv("KEY", "client-secret")
     url = f"http://127.0.0.1:{token_server.server_port}"
     keys = f'authorize_url = "{url}"\ntoken_url = "{url}"\nclient_id = "bw"\nclient_secret_env = "KEY"'
     world = make_world(f'[users.ana]\n[credentials.crm]\ntype = "oauth"\n{keys}', worker=False)
-    engine, ana = world.rig._api.engine, Person(name="ana")
+    return world.rig._api.engine, world
+
+
+def test_racing_refreshes_spend_the_token_once(make_world, token_server, monkeypatch):
+    (engine, world), ana = with_oauth(make_world, token_server, monkeypatch), Person(name="ana")
     first = {"access_token": "access-0", "refresh_token": "refresh-0", "expires_in": 3600}
     engine.ledger.transact_blocking(lambda tx: engine.vault.store(tx, "ana", "crm", first))
     for count in (1, 2):
@@ -117,3 +122,12 @@ def test_racing_refreshes_spend_the_token_once(make_world, token_server, monkeyp
     world.sql("UPDATE credentials SET expires_at = now()")
     with pytest.raises(Refused, match="reconnect"):
         engine.vault.credential(ana, "crm")
+
+
+def test_a_token_of_unstated_life_is_refreshed_if_it_can_be(make_world, token_server, monkeypatch):
+    engine, world = with_oauth(make_world, token_server, monkeypatch)
+    for given, secret in (({}, "access-0"), ({"refresh_token": "refresh-0"}, "access-1")):
+        tokens = {"access_token": "access-0", **given}
+        engine.ledger.transact_blocking(partial(engine.vault.store, holder="ana", name="crm", tokens=tokens))
+        world.sql("UPDATE credentials SET expires_at = expires_at - interval '15 minutes'")
+        assert engine.vault.credential(Person(name="ana"), "crm").secret == secret
