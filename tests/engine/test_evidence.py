@@ -8,6 +8,7 @@ import pytest
 
 from blastwall import Context, Preview, Toolkit, Write
 from blastwall.domain.errors import Forbidden, InvalidInput
+from blastwall.ledger import rates
 from blastwall.testing import call
 from tests.world import ALWAYS_ASK, POLICY, codes, states, without
 
@@ -100,12 +101,22 @@ def test_totals_of_money_hold_under_a_race(make_world, kit, sent):
     with ThreadPoolExecutor(10) as pool:
         list(pool.map(lambda run: run.write("credit", customer="b", sum="25"), runs))
     assert sum(sent) == 150
+    assert world.ivy.audit_controls().breaches == []
     assert world.outside().call("credit", customer="c", sum="1e30").error.code == "bad_arguments"
     world.sql("UPDATE actions SET requester = 'ben'")
     assert [world.outside(user).write("credit", customer="d", sum="1").state for user in ("ana", "ben")] == [
         "applied",
         "denied",
     ]
+
+
+def test_the_audit_sums_the_money_again(make_world, kit, sent, monkeypatch):
+    world = make_world(policy=f"{POLICY}p, *, use, credit, *, total.target <= 100, allow\n", toolkits=[kit])
+    monkeypatch.setattr(rates, "spent", lambda *_: {"run": 0, "target": 0, "day": 0})
+    credits_ = [("a", "60"), ("b", "60"), ("a", "40"), ("a", "0.01")]
+    *_, over = (world.outside().write("credit", customer=name, sum=sum_) for name, sum_ in credits_)
+    assert sum(sent) == Decimal("160.01")
+    assert [(each.control, each.action) for each in world.ivy.audit_controls().breaches] == [("cap", over.id)]
 
 
 def test_a_tool_starts_supervised_and_stays_promoted(make_world):

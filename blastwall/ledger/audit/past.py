@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import func, select, tuple_
+from sqlalchemy import func, or_, select, tuple_
 
 from blastwall.domain.audit import Period
 from blastwall.domain.people import Person
@@ -94,3 +94,15 @@ def place_in_window(tx: Transaction, action: ActionRow, seconds: float, *, all_u
     whose = [] if all_users else [_action.requester == action.requester]
     query = select(func.count()).where(_action.tool == action.tool, *whose, *_WENT_OUT, *window)
     return tx.connection.execute(query).scalar_one()
+
+
+def totals_with(tx: Transaction, action: ActionRow, lineage: list[str], target: str | None) -> dict[str, str]:
+    """Of the tool's amount, by what had gone out up to this write."""
+    assert action.sent_at is not None
+    today = (_action.requester == action.requester) & (_action.sent_at > action.sent_at - timedelta(days=1))
+    on_target = (_action.target == target) | (_action.id == action.id)
+    groups = {"run": _action.run_id.in_(lineage), "target": on_target, "day": today}
+    sums = (func.sum(_action.amount).filter(group).label(name) for name, group in groups.items())
+    so_far = _action.tool == action.tool, _action.sent_at <= action.sent_at, or_(*groups.values())
+    found = tx.connection.execute(select(*sums).where(*so_far, *_WENT_OUT)).mappings().one()
+    return {name: f"{total:f}" for name, total in found.items()}

@@ -11,13 +11,14 @@ from blastwall.domain.audit import Breach, Control, ControlReport, Period
 from blastwall.domain.durations import Rate
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.states import NEVER_HAPPENED, TOUCHED
-from blastwall.domain.verdicts import EGRESS, IRREVERSIBLE, Proposal
+from blastwall.domain.verdicts import EGRESS, IRREVERSIBLE, Facts, Proposal
 from blastwall.ledger import runs
 from blastwall.ledger.audit import past
 from blastwall.ledger.audit.past import Past
 from blastwall.ledger.controls import policy_text
-from blastwall.ledger.rows import ActionRow, EventRow
+from blastwall.ledger.rows import ActionRow, EventRow, RunRow
 from blastwall.ledger.transaction import Transaction
+from blastwall.policies.gate import gate
 from blastwall.policies.policy import Policy
 from blastwall.policies.rights import Rights
 from blastwall.policies.rules import Verb
@@ -90,6 +91,18 @@ class _Examiner:
             place = past.place_in_window(tx, action, rate.seconds, all_users=code == "total_rate")
             if place > rate.count:
                 yield "cap", action.sent_at, f"It is write {place} within its {code} of {text}."
+        if facts and run and action.amount is not None and self._overspent(tx, action, run):
+            yield (
+                "cap",
+                action.sent_at,
+                "With the amounts that had gone out before it, the policy forbids it.",
+            )
+
+    def _overspent(self, tx: Transaction, action: ActionRow, run: RunRow) -> bool:
+        judged, proposal = tx.open(action.verdict), runs.proposal_of(tx, action)
+        totals = past.totals_with(tx, action, run.lineage, proposal.target)
+        policy = self._policy(tx, judged["versions"]["policy"])
+        return gate(policy, proposal.model_copy(update={"totals": totals}), Facts(**judged["facts"])).forbids
 
     def _against_policy(self, tx: Transaction, action: ActionRow, trace: list[EventRow]) -> Iterator[_Found]:
         for position, event in enumerate(trace):
