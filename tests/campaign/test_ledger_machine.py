@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
@@ -12,6 +12,8 @@ from blastwall import Refused, RetryLater
 from blastwall.domain.errors import Forbidden, Stale
 from blastwall.domain.moves import Move, MoveKind
 from blastwall.domain.states import TOUCHED, TRANSITIONS, UNSETTLED
+from blastwall.ledger import ledger, runs
+from blastwall.ledger.situation import situation
 from blastwall.testing import call
 from blastwall.workflows.steps import make
 from tests.receiver import lost_reply
@@ -24,7 +26,8 @@ AN_HOUR_PASSES = """
 UPDATE actions SET not_before = not_before - interval '1h', deadline = deadline - interval '1h',
     lands_by = lands_by - interval '1h', expires_at = expires_at - interval '1h';
 UPDATE undos SET not_before = not_before - interval '1h', deadline = deadline - interval '1h'
-    WHERE outcome = 'pending'
+    WHERE outcome = 'pending';
+UPDATE runs SET revision = revision + 1
 """
 
 
@@ -40,6 +43,7 @@ class Ledger(RuleBasedStateMachine):
         self.world, self.receiver, self.reached = world, world.receiver, reached
         self.runs, self.moves, self.shown, self.approved = [], [], [], []
         self.first_effect = len(self.receiver.effects)
+        self.ledger, self.keeping = world.rig._api.engine.ledger, ExitStack()
         world.sql("DELETE FROM standings")
 
     @initialize(
@@ -58,6 +62,7 @@ class Ledger(RuleBasedStateMachine):
         self.receiver.fault("send_mail.apply", mail)
         self.run = self.world.start(made, made[:1], "Done.")
         self.runs.append(self.run.id)
+        self.keeping.enter_context(self.ledger.keeping(self.run.id))
         self.work(0, 2)
         if not hesitate:  # Otherwise most mails would expire or be cancelled, and never meet their fault.
             self.the_record_agrees_with_the_receiver()
@@ -120,6 +125,15 @@ class Ledger(RuleBasedStateMachine):
         assert all(("open_ticket.undo", title) in effects for _, title in by_state.get("undone", ()))
         assert self.run.status.is_open or not UNSETTLED & by_state.keys()
 
+    @invariant()
+    def the_copy_in_memory_is_what_the_database_has(self):
+        def rows(tx):
+            situation(tx, self.run.id)
+            return [read(tx, self.run.id) for read in (runs.turns_of, runs.steps_of, runs.actions_of)]
+
+        stored = ledger.Ledger(self.ledger.database).transact_blocking(rows)
+        assert self.ledger.transact_blocking(rows) == stored
+
     def teardown(self):
         """Once time passes and nothing else goes wrong, every run ends, and its trace tells its states."""
         if not self.runs:
@@ -134,6 +148,7 @@ class Ledger(RuleBasedStateMachine):
                 if action.state == "awaiting":
                     self.decide_what_was_once_shown(self.shown[::-1].index(action), "approve")
             self.an_hour_passes()
+        self.keeping.close()
         assert not still_open
         self.the_record_agrees_with_the_receiver()
         trace = self.world.ivy.trace(self.run.id)

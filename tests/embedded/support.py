@@ -4,8 +4,7 @@ import asyncio
 import smtplib
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ import psycopg
 from temporalio.client import Client
 
 from blastwall.embedded import Endpoints
+from tests.world import eventually
 
 _PRELUDE = """
 import os, signal, sys
@@ -47,12 +47,6 @@ def other_process(script: str, folder: Path, launcher: Sequence[str] = ()) -> It
 
 def wait_until_holding(process: subprocess.Popen[str]) -> None:
     assert process.stdout.readline() == "ready\n"
-
-
-def eventually(condition: Callable[[], object]) -> None:
-    """Wait for the condition; the test's own timeout is the limit."""
-    while not condition():
-        time.sleep(0.01)
 
 
 def server_processes(folder: Path, name: str = "*") -> list[psutil.Process]:

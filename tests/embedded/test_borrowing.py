@@ -9,7 +9,8 @@ import pytest
 
 from blastwall.domain.errors import Unavailable
 from blastwall.embedded import LocalStack, borrow_database, running_endpoints
-from tests.embedded.support import eventually, other_process, server_processes, sql, wait_until_holding
+from tests.embedded.support import other_process, server_processes, sql, wait_until_holding
+from tests.world import eventually
 
 
 def owner_pid(folder: Path) -> str:

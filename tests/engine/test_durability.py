@@ -17,6 +17,7 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from blastwall.testing import RawReply, call
 from blastwall.workflows import run as run_workflow
+from blastwall.workflows import steps
 from tests.world import eventually, states
 
 HISTORIES = Path(__file__).parent / "histories"
@@ -130,7 +131,8 @@ def test_a_read_of_five_megabytes_is_recorded_whole_and_shown_to_the_model_in_pa
     assert len(json.dumps(world.model.requests[-1])) < 200_000
 
 
-def test_three_hundred_turns_finish_in_a_second_history(make_world):
+def test_three_hundred_turns_finish_in_a_second_history(make_world, monkeypatch):
+    monkeypatch.setattr(steps, "_STINT_SECONDS", 0)  # As with a slow model: each move is an activity.
     world = make_world("[budget]\nturns = 301\nseconds = 3600")
     run = world.start(*(call("read_file", size=40_000 + turn) for turn in range(300)), "Read.")
     run = world.ana.wait(run.id)

@@ -64,7 +64,7 @@ class Webhook(Trigger):
     delivery_id: _Path | None = None
     actor: _Path | None = None
     """Who made the change that the delivery reports."""
-    untrusted: list[str] = []
+    untrusted: tuple[str, ...] = ()
     """Fields of the payload that anybody can write, so that they count as prose however short."""
 
     @model_validator(mode="after")
