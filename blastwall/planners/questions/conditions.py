@@ -1,43 +1,24 @@
 """The conditions of a question, from the phrases that its shape left over."""
 
-from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
 from blastwall.domain.fields import FieldType
 from blastwall.domain.queries import NAME, Condition, Mention
+from blastwall.planners.questions.clauses import Clause, Test, join, negate
 from blastwall.planners.questions.english import DIRECTIONS
 from blastwall.planners.questions.phrases import Doubt, Phrase, safe
 from blastwall.planners.questions.roles import at, place_of, takes
 from blastwall.planners.questions.schema import TEXTS, Place, Ref
 from blastwall.planners.questions.subject import Subject
 
-_OPPOSITE = {"=": "!=", "<": ">=", ">": "<=", "contains": "not_contains", "missing": "present"}
-_OPPOSITE |= {opposite: op for op, opposite in _OPPOSITE.items()}
 _TURNED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 _MATCHES = ("exact", "form", "typo")
 _HAVING = frozenset({"with", "have", "has", "having", "had", "a", "an", "any", "in", "won", "win"})
 
 
-@dataclass(frozen=True)
-class _Test:
-    ref: Ref
-    op: str
-    value: Any = None
-    part: str = ""
-
-
-@dataclass
-class _Clause:
-    phrase: Phrase
-    tests: list[_Test]
-    """One of them must hold."""
-    joint: Phrase | None = None
-    negation: Phrase | None = None
-
-
 def read_conditions(subject: Subject, today: date | None) -> list[Condition]:
-    groups = _grouped(_lists(_Reader(subject, today).clauses()), subject)
+    groups = join(_Reader(subject, today).clauses(), subject)
     return [
         Condition.model_validate(
             {"field": f"{test.ref}{test.part}", "op": test.op, "value": test.value}
@@ -60,9 +41,9 @@ class _Reader:
     def __init__(self, subject: Subject, today: date | None) -> None:
         self._subject, self._schema, self._phrases = subject, subject.schema, subject.phrases
         self._today = today
-        self._clauses: list[_Clause] = []
+        self._clauses: list[Clause] = []
 
-    def clauses(self) -> list[_Clause]:
+    def clauses(self) -> list[Clause]:
         joint = negation = None
         for index, phrase in enumerate(self._phrases):
             if phrase.used:
@@ -74,15 +55,15 @@ class _Reader:
             elif phrase.kind == "not" and negation is None:
                 negation = phrase
             elif tests := self._tests(index, negated=negation is not None):
-                tests = _negated(phrase, tests) if phrase.negated else tests
-                self._clauses.append(_Clause(phrase, tests, joint, negation))
+                tests = negate(phrase, tests) if phrase.negated else tests
+                self._clauses.append(Clause(phrase, tests, joint, negation))
                 for each in filter(None, (phrase, negation, joint if len(self._clauses) > 1 else None)):
                     each.used = True
                 joint = negation = None
         self._linked_collections()
         return self._clauses
 
-    def _tests(self, index: int, *, negated: bool) -> list[_Test]:
+    def _tests(self, index: int, *, negated: bool) -> list[Test]:
         phrase = self._phrases[index]
         if phrase.kind == "value":
             return self._value(phrase, index)
@@ -92,19 +73,19 @@ class _Reader:
             return self._bound(phrase, index)
         if phrase.kind == "overdue" and self._today:
             dates = [p for p in self._schema.fields if self._schema.type_of(p) is FieldType.DATE]
-            return [_Test(self._subject.implied(phrase, phrase.about, dates), "<", str(self._today))]
+            return [Test(self._subject.implied(phrase, phrase.about, dates), "<", str(self._today))]
         if phrase.kind == "field":
             return self._bare_field(phrase, index, negated=negated)
         if phrase.kind == "collection" and negated and phrase.collection != self._subject.name:
             ref = Ref(self._subject.route_to(phrase))
             if ref.many:
                 self._subject.refs.append(ref)
-                return [_Test(Ref(ref.many), ">", 0)]
+                return [Test(Ref(ref.many), ">", 0)]
             if at(self._phrases, index + 1).kind not in ("value", "field"):
-                return [_Test(self._subject.names(phrase), "present")]
+                return [Test(self._subject.names(phrase), "present")]
         return []
 
-    def _value(self, phrase: Phrase, index: int) -> list[_Test]:
+    def _value(self, phrase: Phrase, index: int) -> list[Test]:
         before = at(self._phrases, index - 1)
         if before.kind == "compare" and (before.op == "=" or (before.text == "under" and phrase.label)):
             before.used = True
@@ -144,16 +125,16 @@ class _Reader:
                 other += step
         return phrase.mentions
 
-    def _mentioned(self, ref: Ref, mention: Mention) -> _Test:
+    def _mentioned(self, ref: Ref, mention: Mention) -> Test:
         if not mention.whole and mention.count > len(mention.values):
-            return _Test(ref, "contains", mention.text.removesuffix("'s"))
+            return Test(ref, "contains", mention.text.removesuffix("'s"))
         if mention.match != "exact" or not mention.whole:
             how = "to be a typo for" if mention.match == "typo" else "to mean"
             stored = " or ".join(f'"{value}"' for value in mention.values)
             self._subject.notes.append(f'Took "{mention.text}" {how} {stored}.')
-        return _Test(ref, "=", mention.values[:1] if mention.whole else mention.values)
+        return Test(ref, "=", mention.values[:1] if mention.whole else mention.values)
 
-    def _text(self, phrase: Phrase) -> list[_Test]:
+    def _text(self, phrase: Phrase) -> list[Test]:
         op = phrase.op or ("=" if phrase.label and not phrase.mentions else "contains")
         # "Printers" finds "printer" too.
         by_form = (
@@ -161,16 +142,16 @@ class _Reader:
         )
         text = phrase.text.removesuffix("s") if by_form else phrase.text
         if phrase.label:
-            return [_Test(self._subject.field(phrase.label, *TEXTS), op, text)]
+            return [Test(self._subject.field(phrase.label, *TEXTS), op, text)]
         name = self._subject.name
         if self._schema.collections[name].has_text:
             raise Doubt("Only fields can be filtered, and the question names none for {}.", phrase)
         fields = self._schema.of_type(name, FieldType.TEXT) if op == "contains" else []
         found = [place for place in fields if place in map(place_of, phrase.mentions)] or [Place(name, NAME)]
         prose = self._schema.about("description body summary notes text", fields)
-        return [_Test(Ref((), place), op, text) for place in dict.fromkeys([*found, *prose])]
+        return [Test(Ref((), place), op, text) for place in dict.fromkeys([*found, *prose])]
 
-    def _bound(self, bound: Phrase, index: int) -> list[_Test]:
+    def _bound(self, bound: Phrase, index: int) -> list[Test]:
         if fault := next((each.fault for each in bound.literals if each.fault), None):
             raise Doubt(f"{{}} {fault}.", bound)
         before = at(self._phrases, index - 1)
@@ -180,7 +161,7 @@ class _Reader:
                 raise Doubt("I cannot tell what is to have {} {}.", bound, noun)
             noun.used = True
             self._subject.refs.append(ref)
-            return [_Test(ref, *compared(bound))]
+            return [Test(ref, *compared(bound))]
         if before.kind == "collection" and bound.text.isdigit() and not (bound.label or bound.lead):
             return [self._numbered(before, bound)]
         ref = self._bounded(bound, index)
@@ -195,15 +176,15 @@ class _Reader:
             raise Doubt("I cannot work out an age for {}.", bound)
         if bound.text.endswith("m") and self._schema.about("cm mm km m height length distance", [ref.place]):
             raise Doubt("I convert no units. Write {} as a bare number.", bound)
-        return [_Test(ref, *compared(bound))]
+        return [Test(ref, *compared(bound))]
 
-    def _numbered(self, noun: Phrase, number: Phrase) -> _Test:
+    def _numbered(self, noun: Phrase, number: Phrase) -> Test:
         """Such as "ticket 1042"."""
         name = noun.collection or ""
         keys = [p for p in self._schema.fields if p.collection == name and self._schema.is_key(p)]
         own = [place for place in keys if not self._schema.target_of(place)]
         ref = self._subject.choose(number, {own[0] if own else Place(name, NAME): 0})
-        return _Test(ref, "=", number.text)
+        return Test(ref, "=", number.text)
 
     def _bounded(self, bound: Phrase, index: int) -> Ref:
         fitting = [place for place in self._subject.ordered() if takes(bound, place, self._schema)]
@@ -229,18 +210,18 @@ class _Reader:
             bound, "date" if bound.literals[0].ago else bound.about or ("date" if is_time else ""), fitting
         )
 
-    def _bare_field(self, phrase: Phrase, index: int, *, negated: bool) -> list[_Test]:
+    def _bare_field(self, phrase: Phrase, index: int, *, negated: bool) -> list[Test]:
         """A field with no value: a flag, or one that is asked to be there or not."""
         before, after = at(self._phrases, index - 1), at(self._phrases, index + 1)
         if any(self._schema.type_of(place) is FieldType.FLAG for place in phrase.places):
             ref, said = self._subject.field(phrase, FieldType.FLAG), after.text.lower()
             if said in ("true", "false", "yes", "no") and at(self._phrases, index + 2).kind != "field":
                 after.used = True
-                return [_Test(ref, "=", said in ("true", "yes"))]
-            return [_Test(ref, "=", True)]
+                return [Test(ref, "=", said in ("true", "yes"))]
+            return [Test(ref, "=", True)]
         if gap := next((each for each in (before, after) if each.kind == "missing" and not each.used), None):
             gap.used = True
-            return [_Test(self._subject.field(phrase), "missing")]
+            return [Test(self._subject.field(phrase), "missing")]
         if phrase.light or (
             after.kind in ("value", "bound", "unknown", "compare") and not phrase.negated and not negated
         ):
@@ -248,12 +229,12 @@ class _Reader:
         dated = any(self._schema.type_of(place) is FieldType.DATE for place in phrase.places)
         if _is_past(phrase):
             if dated and self._today:
-                return [_Test(self._subject.field(phrase, FieldType.DATE), "<=", str(self._today))]
+                return [Test(self._subject.field(phrase, FieldType.DATE), "<=", str(self._today))]
         elif not (negated or phrase.negated or _HAVING.intersection(phrase.lead)):
             return []
         ref = self._subject.field(phrase)
         numeric = ref.place and self._schema.type_of(ref.place) is FieldType.NUMBER
-        return [_Test(ref, ">", 0) if numeric else _Test(ref, "present")]
+        return [Test(ref, ">", 0) if numeric else Test(ref, "present")]
 
     def _linked_collections(self) -> None:
         """In "customers with orders", naming the orders is the condition."""
@@ -266,7 +247,7 @@ class _Reader:
             phrase.used = True
             if phrase.collection not in reached and not any(ref.place in phrase.places for ref in refs):
                 ref = self._subject.names(phrase)
-                self._clauses.append(_Clause(phrase, [_Test(ref, "present")]))
+                self._clauses.append(Clause(phrase, [Test(ref, "present")]))
 
 
 def counted(phrases: list[Phrase], index: int) -> Phrase | None:
@@ -290,7 +271,7 @@ def _quality(mention: Mention) -> tuple[bool, int]:
     return not mention.whole, _MATCHES.index(mention.match)
 
 
-def _on_date(ref: Ref, bound: Phrase) -> _Test:
+def _on_date(ref: Ref, bound: Phrase) -> Test:
     op = bound.op or ("<=" if bound.lead[-1:] == ("by",) else "=")
     if bound.about.startswith("age") or (bound.literals[0].ago and bound.about != "date"):
         op = _TURNED.get(op, op)
@@ -298,103 +279,10 @@ def _on_date(ref: Ref, bound: Phrase) -> _Test:
         raise Doubt('{} is no exact day. Say "more than" or "less than".', bound)
     periods = [each.period for each in bound.literals if each.period]
     if not periods and op == "=":
-        return _Test(ref, op, [bound.literals[0].month], ".month")
+        return Test(ref, op, [bound.literals[0].month], ".month")
     if len(periods) != (2 if op == "between" else 1):
         raise Doubt("{} needs a year, or its other end.", bound)
     first, last = periods[0][0], periods[-1][1]
     if op == "between" or (op == "=" and first != last):
-        return _Test(ref, "between", [first, last])
-    return _Test(ref, op, [first] if op == "=" else first if op in ("<", ">=") else last)
-
-
-def _negated(phrase: Phrase, tests: list[_Test]) -> list[_Test]:
-    test = tests[0]
-    if len(tests) > 1 or test.op == "starts_with":
-        raise Doubt("I cannot negate {}. Name its field.", phrase)
-    if test.op == "between":
-        return [replace(test, op="<", value=test.value[0]), replace(test, op=">", value=test.value[1])]
-    if isinstance(test.value, bool):
-        return [replace(test, value=not test.value)]
-    opposite = replace(test, op=_OPPOSITE[test.op])
-    if phrase.kind == "field" and test.value is not None:  # What has no date of shipping is not shipped.
-        return [opposite, _Test(test.ref, "missing")]
-    return [opposite]
-
-
-def _lists(clauses: list[_Clause]) -> list[_Clause]:
-    """Values of one field in a row are a choice, whether joined by "or" or by "and"."""
-    kept = clauses[:1]
-    for clause in clauses[1:]:
-        last = kept[-1]
-        one, other = last.tests[0], clause.tests[0]
-        same = len(last.tests) == len(clause.tests) == 1 and (one.ref, one.part) == (other.ref, other.part)
-        listed = same and one.op == other.op == "=" and isinstance(one.value, list) and not clause.negation
-        if listed and clause.joint is None and one.value != other.value:
-            raise Doubt("No one value is both {} and {}.", last.phrase, clause.phrase)
-        if same and isinstance(one.value, bool) and clause.joint and clause.joint.kind == "and":
-            raise Doubt(
-                "No record is both {} and {}. Ask for a count by that field.", last.phrase, clause.phrase
-            )
-        both = one.ref.many and clause.joint and clause.joint.kind == "and" and not last.negation
-        if listed and not both and isinstance(other.value, list):
-            last.tests = [replace(one, value=list(dict.fromkeys([*one.value, *other.value])))]
-        else:
-            kept.append(clause)
-    return kept
-
-
-def _grouped(clauses: list[_Clause], subject: Subject) -> list[list[_Test]]:
-    """All the groups must hold, and of each group one test."""
-    groups: list[list[_Test]] = []
-    for before, clause in zip([None, *clauses], clauses, strict=False):
-        if before and before.negation and not clause.negation:
-            _check_reach(before.negation, before.phrase, clause)
-        tests, none = clause.tests, _none_of(clause, subject)
-        if clause.negation and not none:
-            tests = _negated(clause.phrase, tests)
-        if before and clause.joint and clause.joint.kind == "or":
-            if none or (before.negation and not clause.negation and before.phrase.kind != "field"):
-                raise Doubt("I cannot tell how far the negation reaches at {}.", clause.joint)
-            if before.negation and not clause.negation and clause.phrase.kind == "field":
-                groups.append(_negated(clause.phrase, tests))  # "With no phone or email".
-            else:
-                groups[-1] = [*groups[-1], *tests]
-        else:
-            groups += [tests, *([[none]] if none else [])]
-    _check_choices(clauses, groups, subject)
-    return groups
-
-
-def _check_reach(negation: Phrase, negated: Phrase, following: _Clause) -> None:
-    """In "except open urgent ones" and "without a phone and an email", it may cover both or one."""
-    phrase, joint = following.phrase, following.joint
-    listed = negated.kind == phrase.kind == "field" and set(phrase.lead) <= {"a", "an"}
-    if negation.op == "except" or (listed and joint and joint.kind == "and" and negation.text != "not"):
-        raise Doubt("I cannot tell whether {} covers {} too.", negation, phrase)
-
-
-def _none_of(clause: _Clause, subject: Subject) -> _Test | None:
-    """For "customers with no open orders", as against "with orders that are not open"."""
-    ref = clause.tests[0].ref
-    if not (clause.negation and ref.many and ref.place) or clause.negation.op == "except":
-        return None
-    earlier = subject.phrases[: subject.phrases.index(clause.negation)]
-    if any(each.kind == "collection" and each.collection == ref.many[-1].target for each in earlier):
-        return None
-    return _Test(Ref(ref.many), "=", 0)
-
-
-def _check_choices(clauses: list[_Clause], groups: list[list[_Test]], subject: Subject) -> None:
-    joints = [clause.joint for clause in clauses[1:] if clause.joint]
-    choice = next((joint for joint in joints if joint.kind == "or"), None)
-    marked = [phrase for phrase in subject.phrases if phrase.kind == "either"]
-    for phrase in marked:
-        phrase.used = True
-    mixed = [refs for group in groups if len(refs := {test.ref for test in group}) > 1]
-    if choice is None or not mixed:
-        return
-    repeated = any(
-        sum(not refs.isdisjoint(test.ref for test in group) for group in groups) > 1 for refs in mixed
-    )
-    if repeated or (not marked and any(joint.kind == "and" for joint in joints)):
-        raise Doubt('I cannot tell which conditions {} joins. Put "either" before the first of two.', choice)
+        return Test(ref, "between", [first, last])
+    return Test(ref, op, [first] if op == "=" else first if op in ("<", ">=") else last)
