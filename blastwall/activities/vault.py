@@ -17,8 +17,8 @@ from blastwall.domain.redaction import remember
 from blastwall.domain.values import JsonObject
 from blastwall.infra import oauth
 from blastwall.infra.keys import derive_key
+from blastwall.infra.places import CONFIG_FILE
 from blastwall.infra.settings import (
-    CONFIG_FILE,
     ImpersonationSettings,
     OAuthSettings,
     Settings,

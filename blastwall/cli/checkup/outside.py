@@ -12,8 +12,8 @@ from blastwall.cli.checkup.findings import PATIENCE_SECONDS, Answer, Check, Stat
 from blastwall.domain.errors import ConfigError, Unavailable
 from blastwall.infra import mail
 from blastwall.infra.model_client import ModelClient
+from blastwall.infra.places import CONFIG_FILE
 from blastwall.infra.settings import (
-    CONFIG_FILE,
     ModelSettings,
     NotificationSettings,
     OidcSettings,
