@@ -127,10 +127,13 @@ class Outside:
 
 
 def check_chains(database_url):
-    """Every chain is numbered without a gap, hashes as stored, and has all its contents."""
+    """Every chain is numbered without a gap, hashes as stored, and has all its contents but the erased."""
     with psycopg.connect(database_url, row_factory=psycopg.rows.dict_row) as connection:
         rows = connection.execute("SELECT * FROM events ORDER BY chain, seq").fetchall()
-        whole = connection.execute("SELECT hash FROM contents WHERE hash = encode(sha256(body), 'hex')")
+        whole = connection.execute(
+            "SELECT hash FROM contents WHERE hash = encode(sha256(body), 'hex')"
+            " OR body IS NULL AND chain IN (SELECT chain FROM events WHERE kind = 'erased')"
+        )
         stored = {row["hash"] for row in whole}
     for _, chain in itertools.groupby((EventRow(**row) for row in rows), lambda event: event.chain):
         previous = ""
