@@ -7,11 +7,13 @@ import asyncio
 import logging
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import typer
 
+from benchmarks.model_process import model_server
 from blastwall import Client, Context, Preview, Toolkit, Write
 from blastwall.evals import tasks
 from blastwall.evals.running import Evaluation
@@ -49,12 +51,21 @@ def toolkit(reached: Counter[str]) -> Toolkit:
     return kit
 
 
-def record(api: Client, model: ScriptedModel, folder: Path, number: int) -> None:
-    """A real run with one, two or three reads in a row, a write and an answer, kept as a task file."""
-    text = f"Check order {number} against the next ones, and note the result."
-    reads = [call("get_order", number=number + hop) for hop in range(1 + number % 3)]
-    model.script(text, *reads, call("add_note", number=number, text="Checked."), "It is checked.")
-    recording = api.recording(api.run(text).id)
+def task_text(number: int) -> str:
+    return f"Check order {number} against the next ones, and note the result."
+
+
+def script(count: int, model: ScriptedModel) -> None:
+    """One, two or three reads in a row, a write and an answer."""
+    for number in range(count):
+        reads = [call("get_order", number=number + hop) for hop in range(1 + number % 3)]
+        note = call("add_note", number=number, text="Checked.")
+        model.script(task_text(number), *reads, note, "It is checked.")
+
+
+def record(api: Client, folder: Path, number: int) -> None:
+    """A real run, kept as a task file."""
+    recording = api.recording(api.run(task_text(number)).id)
     tasks.save(folder / f"{number}.toml", tasks.task_from(recording)[0], recording.surroundings)
 
 
@@ -65,18 +76,16 @@ def main(count: int = 150, at_once: list[int] = [1, 4]) -> None:  # noqa: B006 (
     with (
         TemporaryDirectory() as scratch,
         LocalStack(Path(scratch, "servers")) as servers,
-        ScriptedModel() as model,
+        model_server(partial(script, count)) as model_url,
     ):
         project = Path(scratch)
-        config = (
-            f'[model]\nbase_url = "{model.base_url}"\nname = "scripted"\n[knowledge]\nembeddings = false\n'
-        )
+        config = f'[model]\nbase_url = "{model_url}"\nname = "scripted"\n[knowledge]\nembeddings = false\n'
         (project / "blastwall.toml").write_text(config)
         (project / "policy.csv").write_text("p, user, use, *, *, true, allow\n")
         with Rig(project, servers, toolkit(reached)) as rig:
             api = rig.client("user")
             with ThreadPoolExecutor(8) as pool:
-                list(pool.map(lambda number: record(api, model, project / "evals", number), range(count)))
+                list(pool.map(partial(record, api, project / "evals"), range(count)))
             cases = tasks.load_cases([project / "evals"])
             typer.echo(f"| {count} tasks | Live reads | Frozen reads | Ratio |\n|---|---|---|---|")
             for width in at_once:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import psutil
 import typer
 
+from benchmarks.model_process import model_server
 from benchmarks.speed import peers, task
 from benchmarks.speed.governed import Governed, governed
 from benchmarks.speed.parts import Gate, StartUp
@@ -27,7 +28,7 @@ def main(rounds: int = 40, waiting: int = 10_000) -> None:
     configure_logs(logging.ERROR)
     with TemporaryDirectory() as scratch:
         asyncio.run(_parts(Path(scratch, "starter")))
-        with LocalStack(Path(scratch, "servers")) as servers, task.model_server() as model_url:
+        with LocalStack(Path(scratch, "servers")) as servers, model_server(task.script) as model_url:
             asyncio.run(_runs(Path(scratch), servers, model_url, rounds, waiting))
 
 

@@ -2,10 +2,8 @@
 
 import itertools
 import json
-import multiprocessing
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from multiprocessing.connection import Connection
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Any
 
 from openai import AsyncOpenAI
@@ -19,33 +17,17 @@ MAIL_TASK = "Send a mail."
 Message = dict[str, Any]
 
 
-@contextmanager
-def model_server() -> Iterator[str]:
-    """In a process of its own, so that it takes nobody's interpreter time."""
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs,), daemon=True)
-    process.start()
-    try:
-        yield ours.recv()
-    finally:
-        process.kill()
+def script(model: ScriptedModel) -> None:
+    rows = itertools.cycle(range(1, 1001))
 
+    def update(_: object) -> Any:
+        model.requests.clear()
+        model.headers.clear()
+        return call("set_status", customer_id=next(rows), status="active")
 
-def _serve(pipe: Connection) -> None:
-    with ScriptedModel() as model:
-        rows = itertools.cycle(range(1, 1001))
-
-        def update(_: object) -> Any:
-            model.requests.clear()
-            model.headers.clear()
-            return call("set_status", customer_id=next(rows), status="active")
-
-        reads = call("get_customer", customer_id=1), call("get_customer", customer_id=2)
-        model.script(TASK, *reads, update, update, "Done.")
-        model.script(MAIL_TASK, call("send_mail", to="sample@example.com"), "Sent.")
-        pipe.send(model.base_url)
-        pipe.recv()
+    reads = call("get_customer", customer_id=1), call("get_customer", customer_id=2)
+    model.script(TASK, *reads, update, update, "Done.")
+    model.script(MAIL_TASK, call("send_mail", to="sample@example.com"), "Sent.")
 
 
 class Company:
