@@ -18,8 +18,8 @@ from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import Facts, Notice, Proposal, RateUse, Verdict
 from blastwall.ledger import controls, people, rates, runs
 from blastwall.ledger.book import Book
-from blastwall.ledger.controls import Controls
 from blastwall.ledger.rows import ActionRow, StepRow
+from blastwall.ledger.situation import Footing, footing
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.gate import gate
 from blastwall.policies.rights import Rights
@@ -45,10 +45,10 @@ class Judge:
 
     def __init__(self, engine: Engine, book: Book) -> None:
         self._engine, self._book, self._tx = engine, book, book.tx
-        self._controls = controls.read(book.tx)
-        self._requester = people.person(book.tx, book.run.requester)
+        self._footing = footing(book.tx, book.run.requester, book.run.agent)
+        self._requester, self._version = self._footing.user, self._footing.controls.policy_version
         self._asked: dict[str, list[ActionRow]] = defaultdict(list)
-        self.policy = engine.policy(book.tx, self._controls.policy_version)
+        self.policy = engine.policy(book.tx, self._version)
 
     def judge(self, tool: WriteTool, proposal: Proposal, *, step: int, turn: int, batch: bool) -> Judgement:
         run = self._book.run
@@ -56,9 +56,9 @@ class Judge:
         of_run: JsonObject = {"held": held, "suspect": "suspect" in run.terms}
         if batch and tool.options.batch_cap:
             of_run |= {"batch": True, "cap": tool.options.batch_cap}
-        facts = facts_of(self._tx, self._controls, tool, self._requester, run.agent).model_copy(update=of_run)
+        facts = facts_of(self._tx, self._footing, tool).model_copy(update=of_run)
         planned = runs.turns_of(self._tx, run.id).get(turn)
-        versions = {"tool": tool.version, "policy": self._controls.policy_version}
+        versions = {"tool": tool.version, "policy": self._version}
         if (amount := tool.amount_of(proposal.args)) is not None:
             spent = rates.spent(self._tx, run, step, tool.name, proposal.target)
             proposal = proposal.model_copy(
@@ -69,9 +69,7 @@ class Judge:
 
     def judge_read(self, proposal: Proposal) -> Judgement:
         facts = Facts(requester=self._requester, agent=self._book.run.agent, cap=1)
-        return Judgement(
-            proposal, gate(self.policy, proposal, facts), facts, {"policy": self._controls.policy_version}
-        )
+        return Judgement(proposal, gate(self.policy, proposal, facts), facts, {"policy": self._version})
 
     def enter(
         self,
@@ -169,17 +167,17 @@ class Judge:
         return self.policy.everybody(people.everybody(self._tx))
 
 
-def facts_of(tx: Transaction, present: Controls, tool: WriteTool, requester: Person, agent: str) -> Facts:
+def facts_of(tx: Transaction, present: Footing, tool: WriteTool) -> Facts:
     """The facts that do not depend on a run."""
     used = [
         RateUse(code=code, text=rate.text, limit=rate.count, used=rates.used(tx, tool.name, user, rate))
-        for code, rate, user in _rates(tool, requester.name)
+        for code, rate, user in _rates(tool, present.user.name)
     ]
     return Facts(
-        requester=requester,
-        agent=agent,
-        halted=controls.halt_on(tx, present, tool.name),
-        supervised=controls.is_supervised(tx, agent, tool.name),
+        requester=present.user,
+        agent=present.agent,
+        halted=controls.halt_on(tx, present.controls, tool.name),
+        supervised=tool.name in present.supervised,
         cap=tool.options.run_cap,
         rates=used,
     )

@@ -1,7 +1,6 @@
 """A run, locked for one transaction. Every change to a run, its steps and its actions goes through here."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -15,7 +14,7 @@ from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import Notice
 from blastwall.infra.statements import Prepared
 from blastwall.ledger import tables
-from blastwall.ledger.rows import ActionRow, Content, RunRow, StepRow, TurnRow, UndoRow
+from blastwall.ledger.rows import ActionRow, Content, RunRow, StepRow, TurnRow, UndoRow, changed
 from blastwall.ledger.transaction import Transaction
 from blastwall.ledger.watch import announce
 
@@ -57,7 +56,7 @@ class Book:
         return self.tx.now
 
     def set(self, **changes: Any) -> None:
-        self.run = replace(self.run, **changes)
+        self.run = changed(self.run, **changes)
 
     def sleep_until(self, when: datetime) -> None:
         """The workflow has seen everything, so the sweeper need not wake it earlier."""
@@ -142,10 +141,10 @@ class Book:
     ) -> _Row:
         assert row.run_id == self.run.id
         self._revised = True
-        changed = self.tx.update(table, row, **changes)
+        new = self.tx.update(table, row, **changes)
         if copied is not None:  # The caller's row may be older than the copy's.
-            copied[row.step] = changed if copied[row.step] is row else replace(copied[row.step], **changes)
-        return changed
+            copied[row.step] = new if copied[row.step] is row else changed(copied[row.step], **changes)
+        return new
 
     def _save(self) -> None:
         stored, run = self._stored, self.run

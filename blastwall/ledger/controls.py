@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import bindparam, case, func, select
+from sqlalchemy import case, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from blastwall.domain.people import SYSTEM
@@ -25,11 +25,6 @@ _HOLD = Prepared(select(func.pg_advisory_xact_lock_shared(_LOCK_KEY)))
 _LOCK = select(func.pg_advisory_xact_lock(_LOCK_KEY))
 _CONTROLS = Prepared(select(tables.installation))
 _standings = tables.standings.c
-_SUPERVISED = Prepared(
-    select(_standings.supervised).where(
-        _standings.agent == bindparam("agent"), _standings.tool == bindparam("tool")
-    )
-)
 
 
 @dataclass(frozen=True)
@@ -85,10 +80,6 @@ def policy_at(tx: Transaction, when: datetime) -> tuple[int, datetime] | None:
     query = select(columns.version, columns.published_at).where(columns.published_at <= when)
     found = tx.connection.execute(query.order_by(columns.version.desc()).limit(1)).first()
     return (found[0], found[1]) if found else None
-
-
-def is_supervised(tx: Transaction, agent: str, tool: str) -> bool:
-    return bool(_SUPERVISED.value(tx.connection, agent=agent, tool=tool))
 
 
 def standings(tx: Transaction) -> dict[tuple[str, str], Standing]:

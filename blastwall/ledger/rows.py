@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from blastwall.domain.ids import call_key
 from blastwall.domain.states import ActionState, PlannerKind, RunKind, RunStatus, StopReason, UndoOutcome
@@ -12,6 +12,15 @@ from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import Proposal
 
 Content: TypeAlias = str
+_Row = TypeVar("_Row")
+
+
+def changed(row: _Row, **changes: Any) -> _Row:
+    """`dataclasses.replace`, which is ten times slower on rows this wide."""
+    new = object.__new__(type(row))
+    vars(new).update(vars(row), **changes)
+    assert len(vars(new)) == len(vars(row)), "no such field"
+    return new
 
 
 class StepKind(StrEnum):

@@ -5,7 +5,6 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -18,7 +17,7 @@ from blastwall.infra.statements import Prepared
 from blastwall.ledger import tables
 from blastwall.ledger.chain import EVENT_VERSION, link
 from blastwall.ledger.copies import Copy
-from blastwall.ledger.rows import Content, EventRow, RunRow
+from blastwall.ledger.rows import Content, EventRow, RunRow, changed
 from blastwall.ledger.writes import Writes
 
 _Row = TypeVar("_Row")
@@ -84,7 +83,7 @@ class Transaction:
         """Return the changed row."""
         if changes:
             self._writes.update(table, vars(row), changes)
-        return replace(row, **changes)  # type: ignore[type-var]
+        return changed(row, **changes)
 
     def copy_of(self, run_id: str) -> Copy:
         if run_id not in self._copies:

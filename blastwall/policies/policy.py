@@ -82,6 +82,16 @@ class _Question:
         return holds
 
 
+class _Enforcer(casbin.Enforcer):  # type: ignore[misc]
+    """Casbin would parse the matcher again for every request, which takes most of a decision's time."""
+
+    _matcher: object = None
+
+    def _get_expression(self, text: str, functions: object) -> object:
+        self._matcher = self._matcher or super()._get_expression(text, functions)
+        return self._matcher
+
+
 class Policy:
     def __init__(self, text: str, source: str = "policy") -> None:
         parsed = parse_policy(text)
@@ -158,7 +168,7 @@ class Policy:
         return tuple(map(str, sorted(lines)))
 
     def _build_enforcer(self, lines: tuple[str, ...]) -> casbin.Enforcer:
-        enforcer = casbin.Enforcer(casbin.Enforcer.new_model(text=_MODEL))
+        enforcer = _Enforcer(casbin.Enforcer.new_model(text=_MODEL))
         enforcer.add_function("applies", lambda question, line: question.applies(self._rules[line]))
         # Set directly: `add_policies` looks for duplicates, which takes quadratic time.
         enforcer.get_model()["p"]["p"].policy = [[line, self._rules[line].effect] for line in lines]

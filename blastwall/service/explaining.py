@@ -11,7 +11,8 @@ from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Explain
 from blastwall.domain.verdicts import Facts, Notice, Proposal, Verdict
 from blastwall.domain.views import Explanation
-from blastwall.ledger import controls, people, runs
+from blastwall.ledger import controls, runs
+from blastwall.ledger.situation import footing
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.gate import gate
 from blastwall.policies.policy import Policy
@@ -62,17 +63,15 @@ def _explain_action(caller: Caller, action_id: str, tx: Transaction) -> Explanat
 def _gather(
     caller: Caller, tool: WriteTool, agent: str, name: str | None, tx: Transaction
 ) -> tuple[Policy, int, Facts]:
-    present = controls.read(tx)
-    policy, user = (
-        caller.engine.policy(tx, present.policy_version),
-        people.person(tx, name or caller.user.name),
-    )
+    present = footing(tx, name or caller.user.name, agent)
+    version, user = present.controls.policy_version, present.user
+    policy = caller.engine.policy(tx, version)
     oversees = may_administer(policy, caller.user, tool.name) or Rights(
         policy, caller.user, user, agent
     ).may_see([], [])
     if user.name != caller.user.name and not oversees:
         raise Forbidden("asking on behalf of somebody else takes `audit` or `admin`")
-    return policy, present.policy_version, facts_of(tx, present, tool, user, agent)
+    return policy, version, facts_of(tx, present, tool)
 
 
 async def _preview(caller: Caller, tool: WriteTool, request: Explain, facts: Facts) -> Proposal:
