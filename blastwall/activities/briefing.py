@@ -25,10 +25,13 @@ def brief(engine: Engine, move: Move, tx: Transaction) -> tuple[Scene, Briefing]
     if run.turns + 1 != move.step:
         raise Overtaken
     reader = engine.reader(scene.policy, scene.user, run.agent, run.thread)
+    offers, who = tx.copy_of(run.id).offers, tuple(reader.roles)
+    if who not in offers:
+        offers[who] = listing.offered_tools(reader, tx.connection)
+    offered = offers[who] | ({ASK} if can_ask(run) else set())
     cards, turns = engine.tools_of(run.agent).values(), transcript.turns_of(tx, run)
     builtins = {card.name for card in cards if card.builtin}
     used = {made.call.tool for turn in turns for made in turn.exchanges}
-    offered = listing.offered_tools(reader, tx.connection) | ({ASK} if can_ask(run) else set())
     seconds_left = run.seconds_left(scene.now)
     return scene, Briefing(
         task=tx.open(run.request).get("task", ""),

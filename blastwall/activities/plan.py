@@ -17,7 +17,7 @@ from blastwall.ledger.rows import TurnRow
 
 
 async def plan(engine: Engine, move: Move) -> Move:
-    scene, briefing = await engine.ledger.read(partial(brief, engine, move))
+    scene, briefing = await engine.ledger.resume(move.run_id, partial(brief, engine, move))
     try:
         made = await unless_overtaken(engine, scene, _think(engine, scene, briefing))
     except PlannerError as error:

@@ -47,7 +47,7 @@ _Invalid = list[tuple[StepRow, Notice]]
 
 
 async def propose(engine: Engine, move: Move) -> Move:
-    scene, drafts, invalid, evidence = await engine.ledger.read(partial(_load, engine, move))
+    scene, drafts, invalid, evidence = await engine.ledger.resume(move.run_id, partial(_load, engine, move))
     await unless_overtaken(engine, scene, _preview_all(scene, drafts))
     traced = await evidence.trace([(draft.tool.card, draft.proposal.args) for draft in drafts])
     for draft, origins in zip(drafts, traced, strict=True):

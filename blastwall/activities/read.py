@@ -33,7 +33,7 @@ _Answer = JsonObject | Notice
 
 
 async def read(engine: Engine, move: Move) -> Move:
-    scene, reader, steps = await engine.ledger.read(partial(_load, engine, move))
+    scene, reader, steps = await engine.ledger.resume(move.run_id, partial(_load, engine, move))
     if doubtful := await _doubtful_egress(engine, scene, steps):
         return await engine.ledger.change(move.run_id, partial(_hold, engine, doubtful))
 

@@ -33,7 +33,7 @@ class _Candidate:
 
 
 async def send(engine: Engine, move: Move) -> Move:
-    candidate = await engine.ledger.read(partial(_load, engine, move))
+    candidate = await engine.ledger.resume(move.run_id, partial(_load, engine, move))
     if candidate.action.tier == EGRESS:
         return await engine.ledger.change(move.run_id, partial(egress.release, engine, move))
     fresh = await unless_overtaken(engine, candidate.scene, _preview_again(candidate))

@@ -4,31 +4,28 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
-from sqlalchemy import Table, bindparam, func, select
+from sqlalchemy import Table, bindparam
 from sqlalchemy.dialects.postgresql import insert
 
-from blastwall.domain.errors import NotFound
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.states import TRANSITIONS, ActionState, PlannerKind
 from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import Notice
 from blastwall.infra.statements import Prepared
 from blastwall.ledger import tables
+from blastwall.ledger.copies import Situation
 from blastwall.ledger.rows import ActionRow, Content, RunRow, StepRow, TurnRow, UndoRow, changed
+from blastwall.ledger.situation import under_lock
 from blastwall.ledger.transaction import Transaction
-from blastwall.ledger.watch import announce
 
-_locked = select(tables.runs).where(tables.runs.c.id == bindparam("id")).with_for_update(key_share=True)
-# The time is read outside the subquery, so after any wait for the lock.
-_LOCK = Prepared(select(_locked.subquery(), func.clock_timestamp().label("now")))
 _new = insert(tables.runs).values({column.name: bindparam(column.name) for column in tables.runs.c})
 _CREATE = Prepared(_new.on_conflict_do_nothing(constraint="runs_client_id").returning(tables.runs.c.id))
 _Row = TypeVar("_Row", StepRow, ActionRow)
 
 
 class Book:
-    def __init__(self, tx: Transaction, run: RunRow) -> None:
-        self.tx = tx
+    def __init__(self, tx: Transaction, run: RunRow, found: Situation | None = None) -> None:
+        self.tx, self._found = tx, found
         self.run = self._stored = run
         self._copy, self._revised = tx.take_up(run), False
         self._sleeps_until: datetime | None = None
@@ -40,11 +37,9 @@ class Book:
         """Locks are taken in one order: an undo run, a run that it undoes, the controls, a tool's rates."""
         if isinstance(book := tx.locked.get(run_id), cls):
             return book
-        row: dict[str, Any] | None = tx.row(dict, _LOCK, id=run_id)
-        if row is None:
-            raise NotFound(f"there is no run {run_id}")
-        tx.now = row.pop("now")
-        return cls(tx, RunRow(**row))
+        found = under_lock(tx, run_id)
+        tx.now = found.now
+        return cls(tx, found.run, found)
 
     @classmethod
     def create(cls, tx: Transaction, run: RunRow) -> "Book | None":
@@ -158,5 +153,6 @@ class Book:
         changes = {name: value for name, value in vars(self.run).items() if value != getattr(stored, name)}
         caller_waits = run.planner is PlannerKind.EXTERNAL and "event_seq" in changes
         if caller_waits or {"status", "ending"} & changes.keys():
-            announce(self.tx.connection, run.id)
+            self.tx.announce(run.id)
         self._copy.run = self.tx.update(tables.runs, stored, **changes)
+        self._copy.left = self._found and changed(self._found, run=self._copy.run)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -12,8 +12,8 @@ from sqlalchemy import Connection
 from blastwall.domain.errors import Unavailable
 from blastwall.infra.database import Database
 from blastwall.ledger.book import Book
-from blastwall.ledger.copies import Copy
-from blastwall.ledger.transaction import Transaction
+from blastwall.ledger.copies import Copy, Situation
+from blastwall.ledger.transaction import NotInMemory, Transaction
 from blastwall.ledger.watch import Watch
 
 _T = TypeVar("_T")
@@ -38,6 +38,16 @@ class Ledger:
         """For `work` that neither writes nor locks."""
         return self._committed(*await self.database.read(partial(self._run, work)))
 
+    async def resume(self, run_id: str, work: Callable[[Transaction], _T]) -> _T:
+        """`read`, to begin a step. Right after a change it goes on from that, in memory if it can."""
+        left = None
+        if copy := self._kept.get(run_id):
+            left, copy.left = copy.left, None
+        if left:
+            with suppress(NotInMemory):
+                return self._committed(*self._run(work, None, left))
+        return self._committed(*await self.database.read(partial(self._run, work, resumed=left)))
+
     async def change(self, run_id: str, work: Callable[[Book], _T]) -> _T:
         """A transaction that holds the run's lock, so changes to one run happen one after another."""
         return await self.transact(lambda tx: work(Book.lock(tx, run_id)))
@@ -59,17 +69,23 @@ class Ledger:
         finally:
             self._kept.pop(run_id, None)
 
-    def _run(self, work: Callable[[Transaction], _T], connection: Connection) -> tuple[_T, Transaction]:
-        tx = Transaction(connection, self._kept)
+    def _run(
+        self,
+        work: Callable[[Transaction], _T],
+        connection: Connection | None,
+        resumed: Situation | None = None,
+    ) -> tuple[_T, Transaction]:
+        tx = Transaction(connection, self._kept, resumed)
         result = work(tx)
         tx.flush()
         return result, tx
 
     def _committed(self, result: _T, tx: Transaction) -> _T:
         for run_id, copy in tx.worth_keeping.items():
-            # A closed run's contents may be erased, and no copy of them must outlive that.
-            if run_id in self._kept and copy.run and copy.run.status.is_open:
-                self._kept[run_id] = copy
+            kept = self._kept.get(run_id)
+            if kept and copy.run and not kept.is_newer_than(copy.run):
+                # A closed run's contents may be erased, and no copy of them must outlive that.
+                self._kept[run_id] = copy if copy.run.status.is_open else Copy()
         for event in tx.events:
             _log.info(event.kind, run_id=event.chain, step=event.step, tool=event.data.get("tool"))
         return result

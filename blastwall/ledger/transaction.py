@@ -14,9 +14,9 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from blastwall.domain.redaction import redact
 from blastwall.domain.values import JsonObject
 from blastwall.infra.statements import Prepared
-from blastwall.ledger import tables
+from blastwall.ledger import tables, watch
 from blastwall.ledger.chain import EVENT_VERSION, link
-from blastwall.ledger.copies import Copy
+from blastwall.ledger.copies import Copy, Situation
 from blastwall.ledger.rows import Content, EventRow, RunRow, changed
 from blastwall.ledger.writes import Writes
 
@@ -31,9 +31,16 @@ _CONTENTS = Prepared(
 )
 
 
+class NotInMemory(Exception):
+    """A transaction with no connection has come to a query."""
+
+
 class Transaction:
-    def __init__(self, connection: Connection, kept: Mapping[str, Copy]) -> None:
+    def __init__(
+        self, connection: Connection | None, kept: Mapping[str, Copy], resumed: Situation | None = None
+    ) -> None:
         """`kept` has earlier transactions' copies of the runs that this process is working on."""
+        self.resumed = resumed
         self.began = time.monotonic()
         """This process's clock, no later than `now`."""
         self.locked: dict[str, Any] = {}
@@ -41,7 +48,7 @@ class Transaction:
         self.before_commit: list[Callable[[], None]] = []
         self.events: list[EventRow] = []
         self.worth_keeping: dict[str, Copy] = {}
-        self._connection, self._kept = connection, kept
+        self._given, self._kept = connection, kept
         self._copies: dict[str, Copy] = {}
         self._writes = Writes()
         self._now: datetime | None = None
@@ -54,6 +61,12 @@ class Transaction:
         if self._writes:
             self._writes.send(self._connection)
         return self._connection
+
+    @property
+    def _connection(self) -> Connection:
+        if self._given is None:
+            raise NotInMemory
+        return self._given
 
     @property
     def now(self) -> datetime:
@@ -141,6 +154,9 @@ class Transaction:
         event = EventRow(chain=chain, seq=seq + 1, version=EVENT_VERSION, at=self.now, hash="", **fields)
         self.events.append(link(event, previous_hash))
         return event.seq, self.events[-1].hash
+
+    def announce(self, run_id: str) -> None:
+        watch.announce(self._connection, run_id)
 
     def flush(self) -> None:
         for write in self.before_commit:
