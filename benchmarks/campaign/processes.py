@@ -20,7 +20,6 @@ _CONTEXT.set_forkserver_preload(
         "benchmarks.campaign.launch",
         "benchmarks.campaign.receivers",
         "alembic.command",
-        "openai.resources.chat",
         "sqlalchemy.dialects.postgresql.psycopg",
         "blastwall.infra.model_transport",
         "blastwall.knowledge.index.follower",

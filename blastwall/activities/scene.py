@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
@@ -43,14 +44,13 @@ class Scene:
 
     def context(self, key: str, proposal: Proposal | None = None, *, force: bool = False) -> Context:
         # Copies, so that a tool cannot change what is recorded.
-        proposal = proposal.model_copy(deep=True) if proposal else None
         return Context(
             user=self.user.name,
             run_id=self.run.id,
             key=key,
-            before=proposal.before if proposal else None,
-            after=proposal.after if proposal else None,
-            directory=self.user.model_copy(deep=True).fields,
+            before=deepcopy(proposal.before) if proposal else None,
+            after=deepcopy(proposal.after) if proposal else None,
+            directory=deepcopy(self.user.fields),
             agent=self.run.agent,
             thread=self.run.thread,
             force=force,

@@ -65,8 +65,9 @@ def earlier_in_thread(tx: Transaction, run: RunRow) -> list[RunRow]:
 
 def runs_behind(tx: Transaction, run: RunRow) -> list[RunRow]:
     """Those whose values can reach this one: its thread's, and those that it continues."""
-    continued = select(runs).where(runs.c.id.in_(run.lineage[1:])).order_by(runs.c.id.desc())
-    found = earlier_in_thread(tx, run) + (tx.rows(RunRow, continued) if run.lineage[1:] else [])
+    found = earlier_in_thread(tx, run)
+    if continued := run.lineage[1:]:
+        found += tx.rows(RunRow, select(runs).where(runs.c.id.in_(continued)).order_by(runs.c.id.desc()))
     return list({row.id: row for row in found}.values())
 
 

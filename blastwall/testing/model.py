@@ -225,7 +225,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.path != "/v1/chat/completions":
+        if self.path.partition("?")[0] != "/v1/chat/completions":
             reply = _error(404, f"no route {self.path}")
         else:
             reply = self.server.answer(request, {name.lower(): text for name, text in self.headers.items()})

@@ -104,9 +104,16 @@ async def test_the_key_is_sent_and_never_quoted(model, planner_with, monkeypatch
     assert raised.value.__context__ is None
 
 
+async def test_a_query_in_the_base_url_stays_behind_the_path(model, planner_with):
+    model.script(TASK, "ok")
+    assert (await planner_with(base_url=f"{model.base_url}/?api-version=1").plan(BRIEFING)).answer == "ok"
+
+
 async def test_a_bad_key_or_port_is_refused_at_start_up(planner_with, monkeypatch):
     with pytest.raises(ConfigError, match=r"model\.base_url"):
         planner_with(base_url="http://127.0.0.1:port/v1")
+    with pytest.raises(ConfigError, match=r"model\.base_url"):
+        planner_with(base_url="http://127.0.0.999/v1")
     monkeypatch.setenv("OPENAI_API_KEY", "“sk-pasted”")
     with pytest.raises(ConfigError, match="OPENAI_API_KEY"):
         planner_with()
