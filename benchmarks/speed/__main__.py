@@ -36,7 +36,12 @@ async def _parts(folder: Path) -> None:
     gates = await medians({"10,000 rules": Gate(10_000).decide, "100 rules": Gate(100).decide}, 9, 1)
     _report("A gate decision", gates, {"100 rules": 2})
     start = StartUp(folder)
-    starts = await medians({"blastwall up": start.up, "the servers alone": start.servers_alone}, 3, 1)
+    ways = {
+        "blastwall up": start.up,
+        "the servers alone": start.servers_alone,
+        "importing Temporal's SDK, SQLAlchemy, psycopg and FastAPI": start.libraries_alone,
+    }
+    starts = await medians(ways, 5, 1)
     _report("A second start", starts, {"the servers alone": 2})
 
 

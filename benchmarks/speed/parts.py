@@ -1,5 +1,6 @@
 """The measures that need no peer: the gate, and start-up."""
 
+import asyncio
 import os
 import signal
 import subprocess
@@ -14,6 +15,9 @@ from blastwall.policies.gate import gate
 from blastwall.policies.policy import Policy
 
 _DECISIONS = 200
+_LIBRARIES = (
+    "import gc, os; gc.disable(); import temporalio.worker, sqlalchemy, psycopg, fastapi; os._exit(0)"
+)
 
 
 class Gate:
@@ -45,6 +49,12 @@ class StartUp:
         began = time.perf_counter()
         with LocalStack(self._folder / ".blastwall"):
             return time.perf_counter() - began
+
+    async def libraries_alone(self) -> float:
+        began = time.perf_counter()
+        importing = await asyncio.create_subprocess_exec(sys.executable, "-c", _LIBRARIES)
+        assert await importing.wait() == 0
+        return time.perf_counter() - began
 
     async def up(self) -> float:
         return self._up()

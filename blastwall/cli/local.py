@@ -41,26 +41,30 @@ def init(
 
 def up(port: _Port = DEFAULT_PORT, host: _Host = "127.0.0.1") -> None:
     """Run the API and a worker, with PostgreSQL and Temporal unless the config names existing ones."""
-    from blastwall.cli.starting import own_servers, stoppable
+    from blastwall.cli.starting import for_life, own_servers, stoppable
     from blastwall.infra.settings import load_settings
 
     with stoppable(), own_servers(load_settings(Path.cwd())) as (stack, ready):
-        from blastwall.cli import processes
-
+        with for_life():
+            from blastwall.cli import processes
         processes.up(host, port, stack, ready)
 
 
 def serve(port: _Port = DEFAULT_PORT, host: _Host = "127.0.0.1") -> None:
     """Run the API alone, against existing servers."""
-    from blastwall.cli import processes
+    from blastwall.cli.starting import for_life
 
+    with for_life():
+        from blastwall.cli import processes
     processes.serve(host, port)
 
 
 def worker() -> None:
     """Run a worker alone, against existing servers."""
-    from blastwall.cli import processes
+    from blastwall.cli.starting import for_life
 
+    with for_life():
+        from blastwall.cli import processes
     processes.work()
 
 

@@ -1,5 +1,6 @@
-"""Starting the local servers before the heavy imports, so that `up` waits for the slower of the two."""
+"""Starting a long-running process. Its servers come before the heavy imports, and start meanwhile."""
 
+import gc
 import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,17 @@ def stoppable() -> Iterator[None]:
             signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         yield
+
+
+@contextmanager
+def for_life() -> Iterator[None]:
+    """For imports. What they make is never garbage, so the collector need not search it, now or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

@@ -1,9 +1,6 @@
-"""OAuth 2 with PKCE, for a person's own access to an outside system."""
+"""OAuth 2 with PKCE, for a person's own access to an outside system. Authlib is imported on first use."""
 
 from typing import Any
-
-import httpx2
-from authlib.integrations.httpx_client import OAuth2Client, OAuthError
 
 from blastwall.domain.errors import Forbidden, Unavailable
 from blastwall.domain.values import JsonObject
@@ -22,6 +19,9 @@ def authorization_url(settings: OAuthSettings, redirect_uri: str, state: str, ve
 
 def exchange(settings: OAuthSettings, **grant: str) -> JsonObject:
     """Tokens for a code or a refresh token. Forbidden if the grant is no good. It blocks."""
+    import httpx2
+    from authlib.integrations.httpx_client import OAuthError
+
     try:
         with _client(settings) as client:
             tokens = dict(client.fetch_token(settings.token_url, **grant))
@@ -37,6 +37,8 @@ def exchange(settings: OAuthSettings, **grant: str) -> JsonObject:
 
 
 def _client(settings: OAuthSettings, **options: Any) -> Any:
+    from authlib.integrations.httpx_client import OAuth2Client
+
     return OAuth2Client(
         settings.client_id,
         secret(settings.client_secret_env, "a credential's client_secret_env"),

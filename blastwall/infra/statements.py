@@ -1,6 +1,6 @@
 """Statements that every step runs, compiled once and sent straight through psycopg.
 
-A run makes some two hundred of them, and SQLAlchemy's work around each one took longer than PostgreSQL's.
+A run makes dozens of them, and SQLAlchemy's work around each one took longer than PostgreSQL's.
 """
 
 from collections.abc import Callable, Mapping
