@@ -80,3 +80,37 @@ def test_erased_content_is_gone_from_memory_too(world, run, ledger):
     assert seen(ledger, run)[1]["to"] == "dana@example.com"
     world.oda.audit_erase("Past retention", before=datetime.now(UTC))
     assert seen(ledger, run)[1] == {}
+
+
+async def test_only_the_step_right_after_a_change_begins_from_memory(world, run, ledger):
+    def tokens(tx):
+        return situation(tx, run.id).run.tokens
+
+    await ledger.change(run.id, lambda book: book.set(tokens=5))
+    world.sql("UPDATE runs SET tokens = 7")
+    assert [await ledger.resume(run.id, tokens) for _ in range(2)] == [5, 7]
+
+
+async def test_a_step_that_needs_more_than_the_copy_asks_the_database(run, ledger):
+    await ledger.change(run.id, lambda book: book.set(tokens=5))
+    assert await ledger.resume(run.id, lambda tx: runs.tally(tx, run.id, "write_awaiting", "tool")) == {
+        "send_mail": 1
+    }
+
+
+async def test_a_commit_that_is_heard_of_late_does_not_bring_an_older_copy_back(run, ledger):
+    def attempts(number):
+        def work(tx):
+            Book.lock(tx, run.id).update_action(runs.action_at(tx, run.id, 1), attempts=number)
+            return tx
+
+        return work
+
+    def look(tx):
+        situation(tx, run.id)
+        return runs.action_at(tx, run.id, 1).attempts
+
+    older = await ledger.transact(attempts(1))
+    await ledger.transact(attempts(2))
+    ledger._committed(None, older)
+    assert await ledger.resume(run.id, look) == 2
