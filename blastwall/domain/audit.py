@@ -182,7 +182,7 @@ class ControlReport(BaseModel):
     counts: dict[str, int]
     """By control."""
     undecided: int
-    """Approvals whose rule turns on content that has been erased."""
+    """Approvals whose rule turns on content that has been erased, or that a restore may have lost."""
 
 
 class Kept(BaseModel):

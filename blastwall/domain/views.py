@@ -85,6 +85,8 @@ class Run(BaseModel):
     continued_as: str | None
     settled: bool
     """A person has dealt with its hand-off."""
+    restored: bool
+    """It was open in a backup that was restored, so it cannot be continued."""
     question: Question | None
     """What the requester is being asked."""
     task: str

@@ -28,6 +28,7 @@ def show_run(tx: Transaction, catalog: Catalog, run: RunRow) -> Run:
         continues=run.continues,
         continued_as=run.terms.get("continued_as"),
         settled=run.settled,
+        restored="restored" in run.terms,
         question=_question(tx, run) if run.asking_until else None,
         task=request.get("task", ""),
         dry_run=run.dry_run,

@@ -118,11 +118,13 @@ def test_after_a_restore_it_is_halted_and_no_old_write_goes_out_again(project, t
         wake_and_see_out(world, left_waiting, later)
         for run in (*runs.values(), left_waiting):
             run = world.ana.get(run.id)
-            assert (run.status, states(run)) == ("handed_off", ["unknown"])
+            assert (run.status, states(run), run.restored) == ("handed_off", ["unknown"], True)
             with pytest.raises(BlastwallError, match="continuing could repeat"):
                 world.ana.continue_run(run.id)
             with pytest.raises(BlastwallError, match="unknown, not awaiting"):
                 world.lee.approve(run.actions[0])
+        report = world.ivy.audit_controls()
+        assert (report.breaches, report.undecided) == ([], 3)
         mail = world.ana.get(runs["awaiting"].id).actions[0]
         assert world.lee.resolve(mail, "applied").state == "applied"
         assert states(world.ana.get(grown.id)) == ["undo_failed"]

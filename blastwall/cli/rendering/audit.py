@@ -43,7 +43,7 @@ def print_controls(report: ControlReport) -> None:
                 say(dim(f"{breach.run}  {breach.action}"), indent=4)
     say(dim(f"Actions checked: {report.actions:,}."))
     if report.undecided:
-        say(f"Approvals that cannot be judged, as their content is erased: {report.undecided:,}.")
+        say(f"Approvals that cannot be judged, after an erasure or a restore: {report.undecided:,}.")
 
 
 def print_erasure(erasure: Erasure) -> None:

@@ -51,7 +51,7 @@ def print_attention(attention: Attention) -> None:
     for run in attention.runs:
         print_heading(run)
         say(f"{run.user}: {shorten(run.task, 200)}", indent=2)
-        say(dim(f"blastwall continue|undo|dismiss {run.id}"), indent=2)
+        say(dim(f"blastwall {'' if run.restored else 'continue|'}undo|dismiss {run.id}"), indent=2)
     if attention.more or not (attention.actions or attention.runs):
         say("There are older ones too." if attention.more else "Nothing needs attention.")
 

@@ -148,7 +148,10 @@ def _against_approval(tx: Transaction, action: ActionRow, trace: list[EventRow])
         return
     when = action.sent_at or action.created_at
     if approved_when_sent is None and (action.tier == IRREVERSIBLE or (asked and not was_sent)):
-        yield "unapproved", when, f"It is tier {action.tier} and {action.state}, with no approval before."
+        # A restore loses what came after its backup, and that may include the approval.
+        restored = any("restored_from" in event.data for event in trace)
+        message = f"It is tier {action.tier} and {action.state}, with no approval before."
+        yield None if restored else "unapproved", when, message
     elif approved_when_sent and stored and stored.digest != approved_when_sent.data.get("digest"):
         yield "digest", when, f"Its payload is not the one that {approved_when_sent.actor} approved."
 
