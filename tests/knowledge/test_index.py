@@ -148,15 +148,17 @@ async def test_replacing_and_removing_reach_the_index(library):
 
 async def test_a_rebuild_embeds_nothing_and_finds_the_same(open_library, embedder):
     library = open_library(embeddings=embedder.settings)
-    for name, words in (("a", "walrus tusks"), ("b", "walrus"), ("c", "walrus tusks")):
+    texts = {"a": "walrus tusks", "b": "walrus", "c": "walrus tusks", "d": "between themselves"}
+    for name, words in texts.items():
         await put(library, f"{name}.txt", words)
     await library.catch_up()
-    assert sorted(embedder.texts) == ["walrus", "walrus tusks"]
-    before = await library.search(ANA, "c walrus")
+    assert sorted(embedder.texts) == ["between themselves", "walrus", "walrus tusks"]
     embedder.texts.clear()
     await library.rebuild()
     assert embedder.texts == []
-    assert await found(library, "c walrus") == [item.document for item in before.items]
+    first, *twins = await found(library, "walrus", limit=3)  # Equal passages come in either order.
+    assert (first, sorted(twins)) == ("b.txt", ["a.txt", "c.txt"])
+    assert await found(library, "between themselves", limit=1) == ["d.txt"]  # By its vector alone.
 
 
 async def test_another_model_embeds_anew_and_the_old_vectors_go(open_library, embedder):
