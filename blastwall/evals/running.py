@@ -96,6 +96,8 @@ class Evaluation:
             return None, self.api.rehearse(request)
         if (planner := varied.planner or task.planner) is PlannerKind.EXTERNAL:
             raise InvalidInput("an outside agent's task has no planner to run it with live reads")
+        if case.frozen is not None and case.frozen.payload:
+            raise InvalidInput("a trigger began this task's run, and a dry run cannot be given its payload")
         run = self.api.start(task.task, agent=varied.agent or task.agent, planner=planner, dry_run=True)
         if self.api.wait(run.id, self.patience).status.is_open:
             self.api.cancel(run.id)

@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from blastwall.evals.running import Evaluation
+from blastwall.evals.tasks import Case, task_from
 from blastwall.testing import RawReply, Rig, call
 from tests.receiver import toolkit_for
 from tests.world import POLICY, states
@@ -166,3 +168,21 @@ def test_both_planners_go_on_from_the_payload_and_an_echo_starts_nothing(servers
         assert (ordered.planner, states(ordered)) == ("rules", ["applied"])
         assert (world.receiver.status("1"), world.receiver.status("3")) == ("active", "lead")
         assert "28 days" in run_of(world, post("ask", {})).answer
+
+
+def test_a_replay_and_an_evaluation_are_given_the_payload_too(hooked):
+    world, post = hooked(trigger("triage"), "[budget]\nturns = 2\n")
+    world.model.script("triage", GIVEN, call("open_ticket", title="Look"), "Done.")
+    run = run_of(world, post("triage", {"subject": "The invoice is wrong"}))
+    live = [request["messages"] for request in world.model.requests]
+    world.model.requests.clear()
+
+    replay = world.ana.replay(run.id)
+    assert (replay.partings, replay.now.stop_reason, replay.now.turns) == ([], "answered", 3)
+    assert [request["messages"] for request in world.model.requests] == live
+    assert world.ana.replay(run.id, planner="external").partings == []
+
+    recording = world.ana.recording(run.id)
+    cases = [Case("triage", task_from(recording)[0], recording.surroundings)]
+    assert Evaluation(api=world.ana).run(cases).summary.passed == 1
+    assert "payload" in Evaluation(api=world.ana, live=True).run(cases).tasks[0].attempts[0].error

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from blastwall.domain import limits
 from blastwall.domain.citations import Citation
+from blastwall.domain.planning import PAYLOAD_TOOL
 from blastwall.domain.requests import Name
 from blastwall.domain.states import ActionState, PlannerKind, StopReason
 from blastwall.domain.values import Json, JsonObject, fingerprint
@@ -159,6 +160,13 @@ class Surroundings(Value):
     answer: str | None = None
     value: Json = None
     """These three are played back with the calls, where no planner is asked."""
+
+    @property
+    def payload(self) -> Step | None:
+        """The step in which a trigger gave the run its payload."""
+        return next(
+            (step for step in self.steps[:1] if (step.tool, step.kind) == (PAYLOAD_TOOL, "read")), None
+        )
 
 
 class Assignment(Value):

@@ -97,8 +97,9 @@ def _people(
 
 
 async def _play(planner: Planner, briefing: partial[Briefing], stage: Stage, terms: JsonObject) -> Course:
-    course, began = Course(), time.monotonic()
-    turns: list[Turn] = []
+    turns = stage.given()
+    course, began = Course(turns=len(turns)), time.monotonic()
+    terms = terms | {"turns": terms["turns"] + len(turns)}
     while not (stop := stage.stop or _spent(course, terms, spent := time.monotonic() - began)):
         shown = briefing(turns=tuple(turns), turns_left=terms["turns"] - course.turns, seconds_spent=spent)
         try:

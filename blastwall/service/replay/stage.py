@@ -15,7 +15,7 @@ from blastwall.activities.origins import source_of
 from blastwall.activities.previews import unpreviewed
 from blastwall.domain.errors import InvalidInput
 from blastwall.domain.people import Person
-from blastwall.domain.planning import ASK, Call, Exchange, Outcome
+from blastwall.domain.planning import ASK, GIVEN, Call, Exchange, Outcome, Turn
 from blastwall.domain.states import NEVER_HAPPENED, ActionState, StopReason
 from blastwall.domain.values import agree
 from blastwall.domain.verdicts import EGRESS, Decision, Facts, Notice, Proposal
@@ -63,6 +63,16 @@ class Stage:
         self._reads = Counter(around.carried)
         self.steps: list[Step] = []
         self.stop: tuple[StopReason, str] | None = None
+
+    def given(self) -> list[Turn]:
+        """The turn before the planner's first, if a trigger began the run."""
+        if (step := self._around.payload) is None:
+            return []
+        self.steps.append(step)
+        exchange = Exchange(
+            step=step.step, call=Call(tool=step.tool, args=step.args), outcome=self._told(step)
+        )
+        return [Turn(memo={GIVEN: True}, exchanges=[exchange])]
 
     def play(self, turn: int, made: Sequence[Call]) -> list[Exchange]:
         first, settled = len(self.steps) + 1, len(self._actions)
