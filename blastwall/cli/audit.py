@@ -124,7 +124,7 @@ def erase(
     from blastwall.cli.rendering.audit import print_erasure
 
     ask = partial(client().audit_erase, reason, user=user, before=options.parse_time(before, "--older-than"))
-    if options.is_attended() and not (dry_run or yes):
+    if options.can_ask() and not (dry_run or yes):
         print_erasure(ask(dry_run=True))
         options.confirm("Erase it? There is no way back, and its writes can no longer be undone.", yes=yes)
     output(ask(dry_run=dry_run), as_json, print_erasure)

@@ -57,7 +57,8 @@ def approve(
     actions = _waiting(api, which, digest)
     for action in actions if not as_json else ():
         print_card(action)
-    options.confirm("Approve?", yes=yes or as_json)
+    if actions[0].state is ActionState.AWAITING:  # Otherwise the server refuses, and says why.
+        options.confirm("Approve?", yes=yes or as_json)
     if which.startswith(_RUN_PREFIX):
         output(api.approve_all(which, actions, note), as_json, print_run)
     else:
@@ -132,8 +133,11 @@ def undo(
     chosen: dict[str, Any] = {"tool": tool, "user": user, "target": target, "force": force, "reason": note}
     chosen |= {"since": options.parse_time(since, "--since"), "until": options.parse_time(until, "--until")}
     chosen["action" if which and which.startswith("act_") else "run"] = which
-    if not (dry_run or yes or as_json) and options.is_attended():
-        print_run(api.wait(api.undo(dry_run=True, **chosen).id))
+    if not (dry_run or yes or as_json) and options.can_ask():
+        preview = api.wait(api.undo(dry_run=True, **chosen).id)
+        print_run(preview)
+        if not preview.undo:
+            return
         options.confirm("Undo?", yes=False)
     output(api.wait(api.undo(dry_run=dry_run, **chosen).id), as_json, print_run)
 

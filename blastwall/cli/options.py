@@ -50,9 +50,14 @@ def is_attended() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
+def can_ask() -> bool:
+    """Also when the output goes to a pipe or a file, as questions go to stderr."""
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def confirm(question: str, *, yes: bool) -> None:
     """Only a person at a terminal is asked."""
-    if not yes and is_attended():
+    if not yes and can_ask():
         typer.confirm(question, abort=True, err=True)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import shutil
 import signal
 import sqlite3
@@ -32,6 +33,18 @@ def command(folder, *arguments, token=""):
     return json.loads(done.stdout) if "--json" in arguments else done.stdout.strip()
 
 
+def declined_at_a_terminal(folder, *arguments, token):
+    """With its output in a pipe, as under `| less`."""
+    keyboard, terminal = pty.openpty()
+    with open(keyboard, "wb", buffering=0) as keys, open(terminal, "rb"):  # noqa: PTH123 (descriptors)
+        keys.write(b"n\n")
+        streams = {"stdin": terminal, "stdout": subprocess.PIPE, "stderr": terminal}
+        environment = ENVIRONMENT | {"BLASTWALL_TOKEN": token}
+        return (
+            subprocess.run([*BLASTWALL, *arguments], cwd=folder, env=environment, **streams).returncode == 1
+        )
+
+
 @contextmanager
 def up(folder):
     with (
@@ -60,6 +73,7 @@ def test_a_new_project_survives_kill_9_and_stops_whole_on_ctrl_c(tmp_path):
         assert (run["status"], customers(tmp_path)["Acme"]) == ("waiting", "active")
         process.kill()
     with up(tmp_path) as process:
+        assert declined_at_a_terminal(tmp_path, "approve", run["id"], token=lee)
         command(tmp_path, "approve", run["id"], token=lee)
         eventually(lambda: "Initech" not in customers(tmp_path))
         assert len(server_processes(tmp_path / ".blastwall", "temporal")) == 1
