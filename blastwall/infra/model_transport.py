@@ -15,7 +15,7 @@ from blastwall.domain.errors import ConfigError
 from blastwall.infra.model_answers import Failure
 
 _ERROR_BYTES = 1_000_000
-_CONNECTIONS = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
+_HEADERS = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "blastwall"}
 
 
 @dataclass(frozen=True)
@@ -34,34 +34,38 @@ class Transport:
         path, mark, query = base.raw_path.partition(b"?")
         self._url = base.copy_with(raw_path=path.rstrip(b"/") + b"/chat/completions" + mark + query)
         self._timeout = timeout
-        headers = {
-            "Accept": "application/json",
-            "Content-Type": "application/json",
-            "User-Agent": "blastwall",
-        }
-        self._client = httpx2.AsyncClient(
-            headers=headers | ({"Authorization": f"Bearer {key}"} if key else {}),
-            verify=_tls(),
-            limits=_CONNECTIONS,
-            timeout=None,
-        )
+        self._headers = _HEADERS | ({"Authorization": f"Bearer {key}"} if key else {})
+        # One for each request in flight: a client polls all its idle sockets, twice for every request.
+        self._clients: list[httpx2.AsyncClient] = []
+        self._idle = [self._new_client()]
 
     async def post(self, body: bytes) -> HttpAnswer:
+        client = self._idle.pop() if self._idle else self._new_client()
         try:
             async with asyncio.timeout(self._timeout):
-                request = self._client.build_request("POST", self._url, content=body)
-                response = await self._client.send(request, stream=True)
+                response = await client.send(
+                    client.build_request("POST", self._url, content=body), stream=True
+                )
                 data = await _read(response, limits.RESULT_BYTES if response.is_success else _ERROR_BYTES)
         except TimeoutError:
             raise Failure(f"no answer within {self._timeout:g} s") from None
         except (httpx2.RequestError, ssl.SSLError) as error:
             raise Failure(f"the connection failed ({str(error) or type(error).__name__})") from None
+        finally:
+            self._idle.append(client)
         if len(data) > limits.RESULT_BYTES:
             raise Failure(f"its answer is over the limit of {limits.RESULT_BYTES:,} bytes", retry=False)
         return HttpAnswer(response.status_code, data, response.headers.get("retry-after"))
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        for client in self._clients:
+            await client.aclose()
+
+    def _new_client(self) -> httpx2.AsyncClient:
+        # Its timeout would limit each read, which a trickling server never exceeds.
+        client = httpx2.AsyncClient(headers=self._headers, verify=_tls(), timeout=None)
+        self._clients.append(client)
+        return client
 
 
 @cache
