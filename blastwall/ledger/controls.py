@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import case, func, select
+from sqlalchemy import bindparam, case, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from blastwall.domain.people import SYSTEM
@@ -24,7 +24,15 @@ _LOCK_KEY = 0xB1A58
 _HOLD = Prepared(select(func.pg_advisory_xact_lock_shared(_LOCK_KEY)))
 _LOCK = select(func.pg_advisory_xact_lock(_LOCK_KEY))
 _CONTROLS = Prepared(select(tables.installation))
-_standings = tables.standings.c
+_first = insert(tables.standings).values(
+    agent=bindparam("agent"), tool=bindparam("tool"), supervised=False, streak=bindparam("streak")
+)
+_streak = case((_first.excluded.streak > 0, tables.standings.c.streak + 1), else_=0)
+_COUNT = Prepared(
+    _first.on_conflict_do_update(index_elements=["agent", "tool"], set_={"streak": _streak}).returning(
+        tables.standings
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -90,10 +98,7 @@ def count_decision(
     tx: Transaction, agent: str, tool: str, *, clean: bool, corrected: Sequence[str] = ()
 ) -> None:
     """A clean approval lengthens the streak; an edit or a rejection ends it."""
-    first = insert(tables.standings).values(agent=agent, tool=tool, supervised=False, streak=int(clean))
-    streak = case((first.excluded.streak > 0, _standings.streak + 1), else_=0)
-    upsert = first.on_conflict_do_update(index_elements=["agent", "tool"], set_={"streak": streak})
-    (standing,) = tx.rows(Standing, upsert.returning(tables.standings))
+    (standing,) = tx.rows(Standing, _COUNT, agent=agent, tool=tool, streak=int(clean))
     if corrected:
         tx.update(tables.standings, standing, corrections=Counter(standing.corrections) + Counter(corrected))
 

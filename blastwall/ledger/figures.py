@@ -3,14 +3,21 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import Date, Float, cast, func, select
+from sqlalchemy import Date, Float, bindparam, cast, func, select
 
 from blastwall.domain.states import ActionState
 from blastwall.domain.views import ApproverLoad, ToolDay
+from blastwall.infra.statements import Prepared
 from blastwall.ledger.tables import actions, confirmations
 from blastwall.ledger.transaction import Transaction
 
 _DAY = timedelta(days=1)
+_THEIRS = Prepared(
+    select(confirmations)
+    .where(confirmations.c.approver == bindparam("approver"), confirmations.c.at > bindparam("since"))
+    .order_by(confirmations.c.at.desc())
+    .limit(1_000)
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,10 +36,7 @@ class ConfirmationRow:
 
 def last_day_of(tx: Transaction, approver: str) -> list[ConfirmationRow]:
     """Newest first."""
-    theirs = select(confirmations).where(
-        confirmations.c.approver == approver, confirmations.c.at > tx.now - _DAY
-    )
-    return tx.rows(ConfirmationRow, theirs.order_by(confirmations.c.at.desc()).limit(1_000))
+    return tx.rows(ConfirmationRow, _THEIRS, approver=approver, since=tx.now - _DAY)
 
 
 def add(tx: Transaction, row: ConfirmationRow) -> None:

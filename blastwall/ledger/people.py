@@ -45,6 +45,7 @@ def named(name: ColumnElement[str]) -> Select[Any]:
 
 
 _PERSON = Prepared(named(bindparam("name")))
+_EVERYBODY = Prepared(_PEOPLE.order_by(users.c.name))
 
 
 def person(tx: Transaction, name: str) -> Person:
@@ -53,7 +54,7 @@ def person(tx: Transaction, name: str) -> Person:
 
 
 def everybody(tx: Transaction) -> list[Person]:
-    return tx.rows(Person, _PEOPLE.order_by(users.c.name))
+    return tx.rows(Person, _EVERYBODY)
 
 
 def everybody_at(tx: Transaction, when: datetime) -> list[Person]:

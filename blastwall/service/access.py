@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 from blastwall.domain.errors import NotFound
 from blastwall.domain.requests import Paging
 from blastwall.domain.states import ActionState, RunKind
-from blastwall.ledger import people, runs
+from blastwall.ledger import controls, people, runs
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import Rights, reaches_others
@@ -30,7 +30,8 @@ class Access:
 
     def __init__(self, caller: Caller, tx: Transaction) -> None:
         self.caller, self.tx = caller, tx
-        self.policy = caller.engine.policy(tx)
+        self.policy_version = controls.read(tx).policy_version
+        self.policy = caller.engine.policy(tx, self.policy_version)
         self.person = cache(lambda name: caller.user if name == caller.user.name else people.person(tx, name))
         self._sees: dict[str, bool] = {}
 

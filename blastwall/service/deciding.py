@@ -8,7 +8,7 @@ from blastwall.domain.errors import BlastwallError, Forbidden, InvalidInput, Sta
 from blastwall.domain.states import ActionState, RunStatus
 from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import Notice
-from blastwall.ledger import controls, runs
+from blastwall.ledger import runs
 from blastwall.ledger.book import Book
 from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.transaction import Transaction
@@ -63,7 +63,7 @@ def standing_of(access: Access) -> JsonObject:
     """The decider's roles and the policy's version, so that the decision explains itself later."""
     return {
         "roles": access.policy.roles_of(access.caller.user),
-        "policy": controls.read(access.tx).policy_version,
+        "policy": access.policy_version,
     }
 
 

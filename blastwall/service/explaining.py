@@ -11,7 +11,7 @@ from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Explain
 from blastwall.domain.verdicts import Facts, Notice, Proposal, Verdict
 from blastwall.domain.views import Explanation
-from blastwall.ledger import controls, runs
+from blastwall.ledger import runs
 from blastwall.ledger.situation import footing
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.gate import gate
@@ -54,7 +54,7 @@ def _explain_action(caller: Caller, action_id: str, tx: Transaction) -> Explanat
         tool=action.tool,
         target=action.target,
         verdict=gate(access.policy, runs.proposal_of(tx, action), Facts(**stored["facts"])),
-        policy_version=controls.read(tx).policy_version,
+        policy_version=access.policy_version,
         recorded=Verdict(**stored),
         recorded_policy_version=stored["versions"]["policy"],
     )

@@ -59,7 +59,7 @@ async def rehearse(caller: Caller, request: Rehearsal) -> Course:
 async def _rehearse(caller: Caller, request: Rehearsal, *, as_anybody: bool) -> Course:
     asked, varied, around = request.assignment, request.variation, request.surroundings
     agent = caller.agent(varied.agent or asked.agent)
-    policy, user, known = await caller.ledger.transact(partial(_people, caller, asked.user, as_anybody))
+    policy, user, known = await caller.ledger.read(partial(_people, caller, asked.user, as_anybody))
     if varied.policy is not None:
         try:
             policy = await asyncio.to_thread(_parse_policy, varied.policy.replace("\r\n", "\n"))
