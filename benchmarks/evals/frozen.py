@@ -9,6 +9,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import typer
@@ -22,6 +23,7 @@ from blastwall.testing import LocalStack, Rig, ScriptedModel, call
 
 _READ_SECONDS = 0.2
 _TARGET = 10
+_FROZEN_ROUNDS = 5  # One is so short that a moment's disturbance would decide it.
 
 
 def toolkit(reached: Counter[str]) -> Toolkit:
@@ -92,11 +94,12 @@ def main(count: int = 150, at_once: list[int] = [1, 4]) -> None:  # noqa: B006 (
                 cells, seconds = [], []
                 for live in (True, False):
                     reached.clear()
-                    result = Evaluation(api=api, live=live, at_once=width).run(cases)
-                    if result.summary.passed < 1 or reached["writes"]:
-                        raise SystemExit(f"a task failed, or a write was sent: {result.summary}")
-                    seconds.append(result.seconds)
-                    cells.append(f"{result.seconds:.1f} s, {reached['reads']} reads made")
+                    evaluation = Evaluation(api=api, live=live, at_once=width)
+                    results = [evaluation.run(cases) for _ in range(1 if live else _FROZEN_ROUNDS)]
+                    if any(result.summary.passed < 1 for result in results) or reached["writes"]:
+                        raise SystemExit(f"a task failed, or a write was sent: {results[0].summary}")
+                    seconds.append(median(result.seconds for result in results))
+                    cells.append(f"{seconds[-1]:.1f} s, {reached['reads']} reads made")
                 ratios.append(seconds[0] / seconds[1])
                 typer.echo(f"| {width} at once | {' | '.join(cells)} | {ratios[-1]:.1f} |")
     raise typer.Exit(min(ratios) < _TARGET)
