@@ -64,7 +64,7 @@ async def _runs(folder: Path, servers: Endpoints, model_url: str, rounds: int, w
         one = await medians({name: timed(agent) for name, agent in agents.items()}, rounds, 10)
         assert company.updates == 2 * len(agents) * (rounds + 10)
         _report("One run", one, {"Temporal": 0.75, "LangGraph": 2})
-        bursts = await medians({name: timed(repeated(agent, _BURST)) for name, agent in agents.items()}, 3)
+        bursts = await medians({name: timed(repeated(agent, _BURST)) for name, agent in agents.items()}, 7, 1)
         _report(f"Per run, {AT_ONCE} at once", {n: s / _BURST for n, s in bursts.items()}, {"LangGraph": 2})
         approval = {"Blastwall": ours.approval_to_effect, "a bare activity": bare_activity}
         _report("From approval to effect", await medians(approval, rounds // 2, 3), {"a bare activity": 3})
