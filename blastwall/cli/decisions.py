@@ -57,8 +57,7 @@ def approve(
     actions = _waiting(api, which, digest)
     for action in actions if not as_json else ():
         print_card(action)
-    if actions[0].state is ActionState.AWAITING:  # Otherwise the server refuses, and says why.
-        options.confirm("Approve?", yes=yes or as_json)
+    options.confirm("Approve?", yes=yes or as_json)
     if which.startswith(_RUN_PREFIX):
         output(api.approve_all(which, actions, note), as_json, print_run)
     else:

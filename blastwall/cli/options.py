@@ -51,8 +51,8 @@ def is_attended() -> bool:
 
 
 def can_ask() -> bool:
-    """Also when the output goes to a pipe or a file, as questions go to stderr."""
-    return sys.stdin.isatty() and sys.stderr.isatty()
+    """Wherever the output goes: redirecting it must not count as a yes."""
+    return sys.stdin.isatty()
 
 
 def confirm(question: str, *, yes: bool) -> None:

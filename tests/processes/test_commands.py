@@ -34,11 +34,11 @@ def command(folder, *arguments, token=""):
 
 
 def declined_at_a_terminal(folder, *arguments, token):
-    """With its output in a pipe, as under `| less`."""
+    """With all its output in a pipe, as under `2>&1 | less`."""
     keyboard, terminal = pty.openpty()
     with open(keyboard, "wb", buffering=0) as keys, open(terminal, "rb"):  # noqa: PTH123 (descriptors)
         keys.write(b"n\n")
-        streams = {"stdin": terminal, "stdout": subprocess.PIPE, "stderr": terminal}
+        streams = {"stdin": terminal, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         environment = ENVIRONMENT | {"BLASTWALL_TOKEN": token}
         return (
             subprocess.run([*BLASTWALL, *arguments], cwd=folder, env=environment, **streams).returncode == 1
