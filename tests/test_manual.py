@@ -40,7 +40,7 @@ def test_every_command_in_an_example_takes_those_options():
         for page, text in examples("sh")
         for line in re.findall(r"\bblastwall ([a-z][^\n>|)`]*)", re.sub(r"(?m)^kubectl.*| # .*", "", text))
     ]
-    assert len(found) > 30
+    assert len(found) > 50
     for page, words in found:
         command = get_command(app)
         while words and words[0] in getattr(command, "commands", ()):
