@@ -96,8 +96,9 @@ def main(count: int = 150, at_once: list[int] = [1, 4]) -> None:  # noqa: B006 (
                     reached.clear()
                     evaluation = Evaluation(api=api, live=live, at_once=width)
                     results = [evaluation.run(cases) for _ in range(1 if live else _FROZEN_ROUNDS)]
-                    if any(result.summary.passed < 1 for result in results) or reached["writes"]:
-                        raise SystemExit(f"a task failed, or a write was sent: {results[0].summary}")
+                    worst = min((result.summary for result in results), key=lambda summary: summary.passed)
+                    if worst.passed < 1 or reached["writes"]:
+                        raise SystemExit(f"a task failed, or a write was sent: {worst}")
                     seconds.append(median(result.seconds for result in results))
                     cells.append(f"{seconds[-1]:.1f} s, {reached['reads']} reads made")
                 ratios.append(seconds[0] / seconds[1])

@@ -16,7 +16,7 @@ _Row = TypeVar("_Row")
 
 
 def changed(row: _Row, **changes: Any) -> _Row:
-    """`dataclasses.replace`, which is ten times slower on rows this wide."""
+    """`dataclasses.replace`, which is slow on rows this wide."""
     new = object.__new__(type(row))
     vars(new).update(vars(row), **changes)
     assert len(vars(new)) == len(vars(row)), "no such field"

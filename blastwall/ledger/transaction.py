@@ -156,6 +156,7 @@ class Transaction:
         return event.seq, self.events[-1].hash
 
     def announce(self, run_id: str) -> None:
+        """Not through `connection`, which would send the waiting writes in a statement of their own."""
         watch.announce(self._connection, run_id)
 
     def flush(self) -> None:

@@ -164,9 +164,8 @@ class Surroundings(Value):
     @property
     def payload(self) -> Step | None:
         """The step in which a trigger gave the run its payload."""
-        return next(
-            (step for step in self.steps[:1] if (step.tool, step.kind) == (PAYLOAD_TOOL, "read")), None
-        )
+        first = self.steps[0] if self.steps else None
+        return first if first and (first.tool, first.kind) == (PAYLOAD_TOOL, "read") else None
 
 
 class Assignment(Value):
