@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from blastwall.api.routing import SignedIn, v1_router
+from blastwall.api.routing import PersonOrAgent, SignedIn, v1_router
 from blastwall.domain import limits, requests
 from blastwall.domain.views import (
     Action,
@@ -36,7 +36,7 @@ router = v1_router()
 
 
 @router.post("/runs")
-async def start_run(caller: SignedIn, request: requests.Start) -> Run:
+async def start_run(caller: PersonOrAgent, request: requests.Start) -> Run:
     return await lifecycle.start(caller, request)
 
 
@@ -48,7 +48,7 @@ async def list_runs(caller: SignedIn, chosen: Annotated[requests.RunFilter, Quer
 
 @router.get("/runs/{run_id}")
 async def get_run(
-    caller: SignedIn, run_id: str, wait: Annotated[float, Query(ge=0, le=limits.WAIT_SECONDS)] = 0
+    caller: PersonOrAgent, run_id: str, wait: Annotated[float, Query(ge=0, le=limits.WAIT_SECONDS)] = 0
 ) -> Run:
     """Answers as soon as the run is not `running`, or after `wait` seconds."""
     return await lookups.run(caller, run_id, wait)
@@ -62,13 +62,13 @@ async def get_trace(
 
 
 @router.post("/runs/{run_id}/calls")
-async def make_call(caller: SignedIn, run_id: str, request: requests.MakeCall) -> CallOutcome:
+async def make_call(caller: PersonOrAgent, run_id: str, request: requests.MakeCall) -> CallOutcome:
     """One call of an `external` run. A repeated step gives its present outcome."""
     return await external.call(caller, run_id, request)
 
 
 @router.post("/runs/{run_id}/finish")
-async def finish_run(caller: SignedIn, run_id: str, request: requests.Finish) -> Run:
+async def finish_run(caller: PersonOrAgent, run_id: str, request: requests.Finish) -> Run:
     return await external.finish(caller, run_id, request)
 
 
@@ -101,7 +101,7 @@ async def list_actions(caller: SignedIn, chosen: Annotated[requests.ActionFilter
 
 
 @router.get("/actions/{action_id}")
-async def get_action(caller: SignedIn, action_id: str) -> Action:
+async def get_action(caller: PersonOrAgent, action_id: str) -> Action:
     return await lookups.action(caller, action_id)
 
 
@@ -152,7 +152,7 @@ async def list_notifications(
 
 
 @router.get("/tools")
-async def list_tools(caller: SignedIn) -> Page[Tool]:
+async def list_tools(caller: PersonOrAgent) -> Page[Tool]:
     return await admin.tools(caller)
 
 

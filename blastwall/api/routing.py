@@ -1,23 +1,29 @@
 """What every route under /v1 shares: the caller, and the shape of its errors."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from blastwall.api.problems import MEDIA_TYPE, Problem
+from blastwall.ledger.rows import TokenKind
 from blastwall.service.caller import Caller, sign_in
 
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 _PROBLEM = {"description": "A problem", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
 
 
-async def _caller(request: Request, bearer: _Bearer) -> Caller:
-    installation = request.app.state.installation
-    return await sign_in(installation.engine, installation.driver, bearer.credentials if bearer else None)
+def _holder_of(kind: TokenKind) -> Any:
+    async def caller(request: Request, bearer: _Bearer) -> Caller:
+        installation, token = request.app.state.installation, bearer.credentials if bearer else None
+        return await sign_in(installation.engine, installation.driver, token, kind)
+
+    return Depends(caller)
 
 
-SignedIn = Annotated[Caller, Depends(_caller)]
+SignedIn = Annotated[Caller, _holder_of(TokenKind.API)]
+PersonOrAgent = Annotated[Caller, _holder_of(TokenKind.AGENT)]
+"""Only for what an outside agent needs to drive a run."""
 
 
 def v1_router() -> APIRouter:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from blastwall.cli.options import Yes
+from blastwall.cli.options import Yes, parse_seconds
 from blastwall.domain.errors import InvalidInput
 from blastwall.infra.places import DEFAULT_PORT
 
@@ -79,26 +79,42 @@ def migrate() -> None:
 
 def token(
     user: Annotated[str | None, typer.Argument(help="With --revoke also a token, or a token's id.")] = None,
+    for_agent: Annotated[
+        bool,
+        typer.Option("--for-agent", help="For their outside agent: it makes calls, and decides nothing."),
+    ] = False,
+    link: Annotated[bool, typer.Option("--link", help="Print a link that signs in to the web app.")] = False,
+    expires: Annotated[
+        str | None, typer.Option(help='Such as "30d". Otherwise never; a link in "1h".')
+    ] = None,
     revoke: Annotated[
         bool, typer.Option("--revoke", help="Revoke that token, or all of that user's.")
     ] = False,
-    link: Annotated[bool, typer.Option("--link", help="Print a link that signs in to the web app.")] = False,
     list_them: Annotated[bool, typer.Option("--list", help="List the tokens in use.")] = False,
 ) -> None:
     """Print a new token for a user. Only its hash is stored."""
     from blastwall.cli.ledger_access import with_ledger
     from blastwall.infra.settings import load_settings
+    from blastwall.ledger.rows import TokenKind
     from blastwall.service import tokens
 
+    if for_agent + link + revoke + list_them > 1 or (expires and (revoke or list_them)):
+        raise InvalidInput(
+            "give one of --for-agent, --link, --revoke and --list; --expires is for a new token"
+        )
+    seconds = parse_seconds(expires, "--expires")
     if list_them:
         for row in with_ledger(tokens.in_use):
-            typer.echo(f"{row.id}  {row.created_at:%Y-%m-%d %H:%M}  {row.holder}")
+            until = f"  until {row.expires_at:%Y-%m-%d %H:%M}" if row.expires_at else ""
+            typer.echo(f"{row.id}  {row.created_at:%Y-%m-%d %H:%M}  {row.kind:7}  {row.holder}{until}")
     elif user is None:
         raise InvalidInput("name the user: blastwall token USER")
     elif revoke:
         for row in with_ledger(lambda ledger: tokens.revoke(ledger, user)):
             typer.echo(f"Revoked {row.id} of {row.holder}.")
     elif link:
-        typer.echo(with_ledger(lambda ledger: tokens.sign_in_link(ledger, load_settings(Path.cwd()), user)))
+        settings = load_settings(Path.cwd())
+        typer.echo(with_ledger(lambda ledger: tokens.sign_in_link(ledger, settings, user, seconds)))
     else:
-        typer.echo(with_ledger(lambda ledger: tokens.issue(ledger, user)))
+        kind = TokenKind.AGENT if for_agent else TokenKind.API
+        typer.echo(with_ledger(lambda ledger: tokens.issue(ledger, user, kind, seconds)))

@@ -77,6 +77,15 @@ def parse_time(text: str | None, option: str) -> datetime | None:
     raise InvalidInput(f"{option}: {text!r} is not a time. {_TIMES}")
 
 
+def parse_seconds(text: str | None, option: str) -> float | None:
+    from blastwall.domain.durations import parse_duration
+
+    try:
+        return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise InvalidInput(f"{option}: {error}") from None
+
+
 def parse_object(text: str | None, option: str) -> dict[str, Any] | None:
     from blastwall.domain import limits
     from blastwall.domain.values import parse_json

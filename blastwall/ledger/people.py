@@ -26,18 +26,18 @@ _IN_FORCE = tokens.c.revoked_at.is_(None) & (
     tokens.c.expires_at.is_(None) | (tokens.c.expires_at > func.now())
 )
 _HOLDER = Prepared(
-    _PEOPLE.join(tokens).where(
-        tokens.c.hash == bindparam("hash"), tokens.c.kind == bindparam("of_kind"), _IN_FORCE
-    )
+    _PEOPLE.add_columns(tokens.c.kind).join(tokens).where(tokens.c.hash == bindparam("hash"), _IN_FORCE)
 )
+_TOKEN = tokens.c["id", "holder", "kind", "created_at", "expires_at"]
 
 
 @dataclass(frozen=True)
 class TokenRow:
     id: str
     holder: str
+    kind: TokenKind
     created_at: datetime
-    revoked_at: datetime | None
+    expires_at: datetime | None
 
 
 def named(name: ColumnElement[str]) -> Select[Any]:
@@ -123,7 +123,7 @@ def revoke_tokens(book: ControlBook, which: str) -> list[TokenRow]:
         (tokens.c.hash == _hash(which)) | (tokens.c.id == which) | (tokens.c.holder == person(tx, which).name)
     )
     revoke = tokens.update().where(chosen, tokens.c.revoked_at.is_(None)).values(revoked_at=tx.now)
-    revoked = tx.rows(TokenRow, revoke.returning(*tokens.c["id", "holder", "created_at", "revoked_at"]))
+    revoked = tx.rows(TokenRow, revoke.returning(*_TOKEN))
     if not revoked:
         raise InvalidInput("no token in use has that value, id or user")
     tx.connection.execute(users.update().where(users.c.name == person(tx, which).name).values(roles=[]))
@@ -133,12 +133,15 @@ def revoke_tokens(book: ControlBook, which: str) -> list[TokenRow]:
 
 
 def tokens_in_use(tx: Transaction) -> list[TokenRow]:
-    query = select(*tokens.c["id", "holder", "created_at", "revoked_at"]).where(_IN_FORCE)
-    return tx.rows(TokenRow, query.order_by(tokens.c.id))
+    return tx.rows(TokenRow, select(*_TOKEN).where(_IN_FORCE).order_by(tokens.c.id))
 
 
-def holder_of(tx: Transaction, token: str, kind: TokenKind) -> Person | None:
-    return tx.row(Person, _HOLDER, hash=_hash(token), of_kind=kind)
+def holder_of(tx: Transaction, token: str) -> tuple[Person, TokenKind] | tuple[None, None]:
+    row = tx.row(dict, _HOLDER, hash=_hash(token))
+    if row is None:
+        return None, None
+    kind = row.pop("kind")
+    return Person(**row), kind
 
 
 def _hash(token: str) -> str:

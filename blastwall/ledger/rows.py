@@ -34,6 +34,8 @@ class StepKind(StrEnum):
 
 class TokenKind(StrEnum):
     API = "api"
+    AGENT = "agent"
+    """For a person's outside agent. It makes calls for them, and decides nothing."""
     LINK = "link"
     """Opens a session, until it expires."""
     SESSION = "session"

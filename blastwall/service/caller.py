@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from blastwall.activities.engine import Agent, Engine
-from blastwall.domain.errors import InvalidInput, Unauthenticated
+from blastwall.domain.errors import Forbidden, InvalidInput, Unauthenticated
 from blastwall.domain.people import Person
 from blastwall.domain.validation import suggest
 from blastwall.infra.settings import DEFAULT_AGENT
@@ -44,11 +44,14 @@ class Caller:
 
 
 async def sign_in(
-    engine: Engine, driver: Driver, token: str | None, kind: TokenKind = TokenKind.API
+    engine: Engine, driver: Driver, token: str | None, needed: TokenKind = TokenKind.API
 ) -> Caller:
+    """A person's API token also opens whatever their agent's does. No other kind stands in for another."""
     if not token:
         raise Unauthenticated("a token is needed; `blastwall token USER` makes one")
-    user = await engine.ledger.read(lambda tx: people.holder_of(tx, token, kind))
-    if user is None:
+    user, kind = await engine.ledger.read(lambda tx: people.holder_of(tx, token))
+    if (kind, needed) == (TokenKind.AGENT, TokenKind.API):
+        raise Forbidden("an agent's token only drives runs; this takes the person's own", code="agent_token")
+    if user is None or not (kind is needed or (kind, needed) == (TokenKind.API, TokenKind.AGENT)):
         raise Unauthenticated("the token is unknown, has expired or has been revoked")
     return Caller(engine, driver, user)

@@ -44,7 +44,8 @@ async def open_vouched(
 
 async def close(engine: Engine, session: str) -> None:
     def work(tx: Transaction) -> None:
-        if people.holder_of(tx, session, TokenKind.SESSION):  # Any other text might be a user's name.
+        _, kind = people.holder_of(tx, session)
+        if kind is TokenKind.SESSION:  # Any other text might be a user's name.
             people.revoke_tokens(ControlBook.lock(tx), session)
 
     with suppress(InvalidInput):

@@ -9,6 +9,8 @@ from blastwall.ledger.ledger import Ledger
 from blastwall.ledger.people import TokenRow
 from blastwall.ledger.rows import TokenKind
 
+_LINK_SECONDS = 3600
+
 
 async def issue(
     ledger: Ledger, user: str, kind: TokenKind = TokenKind.API, seconds: float | None = None
@@ -20,8 +22,10 @@ async def issue(
     return await ledger.transact(lambda tx: people.issue_token(ControlBook.lock(tx), user, kind, seconds))
 
 
-async def sign_in_link(ledger: Ledger, settings: Settings, user: str, seconds: float = 3600) -> str:
-    return settings.link(f"/signin?link={await issue(ledger, user, TokenKind.LINK, seconds)}")
+async def sign_in_link(ledger: Ledger, settings: Settings, user: str, seconds: float | None = None) -> str:
+    return settings.link(
+        f"/signin?link={await issue(ledger, user, TokenKind.LINK, seconds or _LINK_SECONDS)}"
+    )
 
 
 async def revoke(ledger: Ledger, which: str) -> list[TokenRow]:

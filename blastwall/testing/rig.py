@@ -17,6 +17,7 @@ from blastwall.embedded.databases import create_database
 from blastwall.infra.database import Database
 from blastwall.infra.places import URL_FILE
 from blastwall.infra.settings import load_settings
+from blastwall.ledger.rows import TokenKind
 from blastwall.service import tokens
 from blastwall.tools import Toolkit
 from blastwall.wiring import Installation, Project, connect
@@ -70,8 +71,9 @@ class Rig:
     def stop_worker(self) -> None:
         self._worker.close()
 
-    def token(self, user: str) -> str:
-        return self._portal.call(tokens.issue, self._api.engine.ledger, user)
+    def token(self, user: str, *, for_agent: bool = False) -> str:
+        kind = TokenKind.AGENT if for_agent else TokenKind.API
+        return self._portal.call(tokens.issue, self._api.engine.ledger, user, kind)
 
     def sign_in_link(self, user: str) -> str:
         return self._portal.call(tokens.sign_in_link, self._api.engine.ledger, self._api.settings, user)

@@ -6,9 +6,10 @@ import pytest
 
 from blastwall import Client
 from blastwall.api.server import listen
-from blastwall.domain.errors import Stale, Unauthenticated, Unavailable
+from blastwall.domain.errors import Forbidden, Stale, Unauthenticated, Unavailable
 from blastwall.ledger.ledger import open_ledger
 from blastwall.service import tokens
+from tests.world import POLICY, Outside
 
 
 @pytest.fixture
@@ -35,6 +36,38 @@ def test_every_route_of_the_api_needs_a_token(http):
         for header in ("", "Bearer bw_wrong", "Basic YTpi"):
             answer = http.request(method, re.sub(r"\{\w+\}", "x", path), headers={"Authorization": header})
             assert problem(answer)[0] == 401, path
+
+
+def test_an_agents_token_drives_a_run_and_decides_nothing(world, http):
+    world.set_policy(POLICY + "p, role:sales, approve, *, *, true, allow\np, ana, admin, *, *, true, allow\n")
+    token = world.rig.token("ana", for_agent=True)
+    with Client(world.rig.url, token) as agent:
+        run = Outside(agent)
+        mail = run.write("send_mail", to="dana@example.com", body="An offer")
+        with pytest.raises(Forbidden, match="an agent's token"):
+            agent.approve(mail)
+        assert agent.action(mail.id).state == "awaiting"
+        world.ana.approve(mail)
+        world.reaches(mail, "applied")
+        assert run.finish().status == "completed"
+
+    http.headers["Authorization"] = f"Bearer {token}"
+    open_to_it = {
+        f"{method} {path}"
+        for path, methods in http.get("/openapi.json").json()["paths"].items()
+        for method in methods
+        if path.startswith("/v1/")
+        and http.request(method, re.sub(r"\{\w+\}", "x", path)).json().get("code") != "agent_token"
+    }
+    assert open_to_it == {
+        "post /v1/runs",
+        "get /v1/runs/{run_id}",
+        "post /v1/runs/{run_id}/calls",
+        "post /v1/runs/{run_id}/finish",
+        "get /v1/actions/{action_id}",
+        "get /v1/tools",
+    }
+    assert http.get("/approvals").status_code == 403
 
 
 async def test_a_token_is_stored_hashed_and_can_be_revoked(world):

@@ -48,7 +48,11 @@ def model():
 
 @pytest.mark.parametrize(("name", "day"), [("langgraph_agent", "tuesday"), ("pydantic_ai_agent", "friday")])
 def test_an_outside_agent_is_governed(name, day, rota, model, monkeypatch):
-    variables = {"BLASTWALL_URL": rota.url, "BLASTWALL_TOKEN": rota.token("ana"), "MODEL": "scripted"}
+    variables = {
+        "BLASTWALL_URL": rota.url,
+        "BLASTWALL_TOKEN": rota.token("ana", for_agent=True),
+        "MODEL": "scripted",
+    }
     variables |= {"OPENAI_BASE_URL": model.base_url, "OPENAI_API_KEY": "none"}
     for variable, value in variables.items():
         monkeypatch.setenv(variable, value)

@@ -17,7 +17,7 @@ MAIL = {"to": "dana@example.com", "body": "An offer"}
 
 
 def connect(world, user="ana", **options):
-    return Client(f"{world.rig.url}/mcp", auth=BearerAuth(world.rig.token(user)), **options)
+    return Client(f"{world.rig.url}/mcp", auth=BearerAuth(world.rig.token(user, for_agent=True)), **options)
 
 
 async def call(client, tool, /, **args):

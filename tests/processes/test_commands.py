@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import sqlite3
@@ -69,6 +70,8 @@ def test_a_new_project_survives_kill_9_and_stops_whole_on_ctrl_c(tmp_path):
     command(tmp_path, "init")
     with up(tmp_path) as process:
         ana, lee = command(tmp_path, "token", "ana"), command(tmp_path, "token", "lee")
+        command(tmp_path, "token", "ben", "--for-agent", "--expires", "30d")
+        assert re.search(r"api +lee\n.* agent +ben  until \d", command(tmp_path, "token", "--list"))
         run = command(tmp_path, "run", "mark Acme as active and delete Initech", "--json", token=ana)
         assert (run["status"], customers(tmp_path)["Acme"]) == ("waiting", "active")
         process.kill()
