@@ -1,6 +1,7 @@
 """The application, and the server that runs it."""
 
 import asyncio
+import errno
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -52,7 +53,8 @@ def listen(host: str, port: int) -> socket.socket:
         )
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise Unavailable(f"cannot listen on {host}:{port}: {cause}") from None
+        hint = ". If that is not Blastwall, give another --port" if error.errno == errno.EADDRINUSE else ""
+        raise Unavailable(f"cannot listen on {host}:{port}: {cause}{hint}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Inherited by each connection.
     return listener
 

@@ -57,7 +57,8 @@ def approve(
     actions = _waiting(api, which, digest)
     for action in actions if not as_json else ():
         print_card(action)
-    options.confirm("Approve?", yes=yes or as_json)
+    if actions[0].state is ActionState.AWAITING:  # Otherwise the API says why it is too late.
+        options.confirm("Approve?", yes=yes or as_json)
     if which.startswith(_RUN_PREFIX):
         output(api.approve_all(which, actions, note), as_json, print_run)
     else:

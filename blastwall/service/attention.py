@@ -12,6 +12,7 @@ from blastwall.ledger.book import Book
 from blastwall.ledger.rows import RunRow
 from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
+from blastwall.service import refusals
 from blastwall.service.access import Access, scan
 from blastwall.service.caller import Caller
 from blastwall.service.lifecycle import planner_for
@@ -40,7 +41,8 @@ async def needed(caller: Caller) -> Attention:
 
 async def continue_run(caller: Caller, run_id: str, request: Remark) -> Run:
     """The same task in a linked run, which acts for the caller and repeats none of the old run's writes."""
-    run = await caller.ledger.transact(partial(_continue, caller, run_id, request))
+    async with refusals.traced(caller, "continue", run=run_id):
+        run = await caller.ledger.transact(partial(_continue, caller, run_id, request))
     await caller.driver.start(run.id)
     return run
 
@@ -54,7 +56,8 @@ async def dismiss_run(caller: Caller, run_id: str, request: Remark) -> Run:
         book.record("hand_off_dismissed", book.seal({"note": request.note}), actor=caller.user.name)
         return show_run(tx, caller.engine.catalog, book.run)
 
-    return await caller.ledger.transact(work)
+    async with refusals.traced(caller, "dismiss", run=run_id):
+        return await caller.ledger.transact(work)
 
 
 def _lock_hand_off(caller: Caller, tx: Transaction, run_id: str) -> Book:

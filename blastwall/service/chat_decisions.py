@@ -13,7 +13,7 @@ from blastwall.ledger.book import Book
 from blastwall.ledger.chat import MessageRow
 from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.transaction import Transaction
-from blastwall.service import decisions, undos
+from blastwall.service import decisions, refusals, undos
 from blastwall.service.access import Access
 from blastwall.service.caller import Caller
 from blastwall.service.chat import actions_of
@@ -78,6 +78,4 @@ async def refuse_forged(
 
 def _trace(tx: Transaction, message: MessageRow, verb: str, actor: str, error: BlastwallError) -> None:
     if message.action_ids and (action := runs.action(tx, message.action_ids[0])):
-        book = Book.lock(tx, message.run_id)
-        refusal = book.seal({"reasons": [{"code": error.code, "message": error.message}]})
-        book.note(action, "decision_refused", refusal, actor=actor, decision=verb)
+        refusals.note(Book.lock(tx, message.run_id), action, actor, verb, error)

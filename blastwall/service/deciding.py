@@ -12,6 +12,7 @@ from blastwall.ledger import runs
 from blastwall.ledger.book import Book
 from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.transaction import Transaction
+from blastwall.service import refusals
 from blastwall.service.access import Access, no_such_action
 from blastwall.service.caller import Caller
 
@@ -42,8 +43,7 @@ async def decide(
                 _check(access, book, verb, action, state, digests[action.id])
             outcome = work(access, book, actions)
         except BlastwallError as error:
-            refusal = book.seal({"reasons": [{"code": error.code, "message": error.message}]})
-            book.note(action, "decision_refused", refusal, actor=caller.user.name, decision=verb)
+            refusals.note(book, action, caller.user.name, verb, error)
             return book.run.id, error
         if book.run.status is RunStatus.WAITING and not runs.actions_of(
             tx, book.run.id, [ActionState.AWAITING]

@@ -14,6 +14,7 @@ from blastwall.ledger import runs
 from blastwall.ledger.book import Book
 from blastwall.ledger.rows import RunRow
 from blastwall.ledger.transaction import Transaction
+from blastwall.service import refusals
 from blastwall.service.access import Access
 from blastwall.service.caller import Caller
 from blastwall.service.showing import show_run
@@ -29,7 +30,8 @@ async def start(caller: Caller, request: Start) -> Run:
 
 async def cancel(caller: Caller, run_id: str, request: Finish) -> Run:
     """Returns at once. The run is `cancelled` when any write in flight and the roll-back are done."""
-    run = await caller.ledger.transact(partial(_cancel, caller, run_id, request))
+    async with refusals.traced(caller, "cancel", run=run_id):
+        run = await caller.ledger.transact(partial(_cancel, caller, run_id, request))
     await caller.driver.wake(run.id)
     return run
 

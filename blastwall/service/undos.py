@@ -21,7 +21,7 @@ from blastwall.ledger.controls import ControlBook
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
-from blastwall.service import lookups
+from blastwall.service import lookups, refusals
 from blastwall.service.access import Access
 from blastwall.service.caller import Caller
 from blastwall.service.deciding import said, standing_of
@@ -35,7 +35,9 @@ _Owners = dict[tuple[str, str], set[str]]
 
 async def undo(caller: Caller, request: Undo) -> Run:
     """Start a run that undoes the chosen writes, newest first. A dry run is its preview, and is awaited."""
-    run = await caller.ledger.transact(partial(_create, caller, request))
+    named = {} if request.dry_run else request.model_dump(include={"run", "action"})
+    async with refusals.traced(caller, "undo", **named):
+        run = await caller.ledger.transact(partial(_create, caller, request))
     await caller.driver.start(run.id)
     return await lookups.run(caller, run.id, _PREVIEW_SECONDS) if request.dry_run else run
 
@@ -55,7 +57,8 @@ async def dismiss(caller: Caller, action_id: str, request: Reject) -> Action:
         action = book.move(action, ActionState.DISMISSED, reason, actor=name, data=standing_of(access))
         return show_action(tx, caller.engine.catalog, action)
 
-    return await caller.ledger.transact(work)
+    async with refusals.traced(caller, "dismiss", action=action_id):
+        return await caller.ledger.transact(work)
 
 
 def _create(caller: Caller, request: Undo, tx: Transaction) -> Run:

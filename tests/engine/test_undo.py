@@ -108,6 +108,12 @@ def test_who_may_undo(world):
     for person, error in [(world.ben, NotFound), (world.ivy, Forbidden)]:
         with pytest.raises(error):
             person.undo(run=run.id)
+    with pytest.raises(Forbidden):
+        world.ivy.undo(action=run.actions[0].id)
+    with pytest.raises(Forbidden):
+        world.ivy.cancel(run.id)
+    refused = [(e.actor, e.data["decision"], e.step) for e in world.events(run, "decision_refused")]
+    assert refused == [("ivy", "undo", None), ("ivy", "undo", 1), ("ivy", "cancel", None)]
     with pytest.raises(InvalidInput, match="say what to undo"):
         world.lee.undo()
 
