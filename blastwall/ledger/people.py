@@ -137,7 +137,7 @@ def tokens_in_use(tx: Transaction) -> list[TokenRow]:
 
 
 def holder_of(tx: Transaction, token: str) -> tuple[Person, TokenKind] | tuple[None, None]:
-    row = tx.row(dict, _HOLDER, hash=_hash(token))
+    row: JsonObject | None = tx.row(dict, _HOLDER, hash=_hash(token))
     if row is None:
         return None, None
     kind = row.pop("kind")
