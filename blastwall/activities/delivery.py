@@ -88,7 +88,12 @@ async def deliver(engine: Engine, attempt: Attempt) -> Move:
 
 
 async def take_receipt(engine: Engine, attempt: Attempt, answer: object, *, late: bool) -> Move:
-    """Record the write as applied, with the state that a later undo must still find."""
+    outcome = await outcome_of(attempt, answer, late=late)
+    return await engine.ledger.insist(attempt.action.run_id, partial(_record_receipt, attempt, outcome))
+
+
+async def outcome_of(attempt: Attempt, answer: object, *, late: bool) -> JsonObject:
+    """The receipt, and the state that a later undo must still find."""
     receipt = _as_receipt(answer)
     outcome: JsonObject = {"receipt": receipt, **attempt.scene.keyring.used()}
     if attempt.tool.has("current"):
@@ -98,7 +103,7 @@ async def take_receipt(engine: Engine, attempt: Attempt, answer: object, *, late
                 # Somebody may have edited it meanwhile, and their edit must not pass for ours.
                 written = overlay(written, attempt.proposal.after)
             outcome["written"] = written
-    return await engine.ledger.insist(attempt.action.run_id, partial(_record_receipt, attempt, outcome))
+    return outcome
 
 
 def mark_applied(
@@ -120,6 +125,7 @@ def mark_applied(
         data=data,
         outcome=content,
         target=target,
+        previewed_target=action.target if target != action.target else None,
         attempt=None,
         not_before=None,
     )
@@ -144,6 +150,8 @@ def _as_receipt(answer: object) -> JsonObject:
 def _record_receipt(attempt: Attempt, outcome: JsonObject, book: Book) -> Move:
     """A receipt is a fact about the receiver, so it counts whichever attempt brings it, however late."""
     action = runs.action_at(book.tx, book.run.id, attempt.action.step)
+    if not book.tx.open(action.proposal):  # Erased while the call hung, and this must not bring it back.
+        outcome = {"receipt": {}}
     if ActionState.APPLIED in TRANSITIONS.get(action.state, ()):
         mark_applied(book, action, outcome)
     elif book.tx.open(action.outcome).get("receipt") != outcome["receipt"]:
@@ -160,7 +168,8 @@ def _record_error(attempt: Attempt, error: Exception, book: Book) -> Move:
     again = book.now + timedelta(seconds=0 if hopeless else pause)
     if action.attempt != attempt.action.attempt:
         # Fenced: others have taken over, so this is evidence and changes nothing.
-        book.note(action, "late_error", book.seal({"reasons": [reason.model_dump()]}))
+        told = book.seal({"reasons": [reason.model_dump()]}) if book.tx.open(action.proposal) else None
+        book.note(action, "late_error", told)
     elif action.doubtful or not certain:
         # What this attempt was told says nothing of an earlier one, so a refusal cannot clear the doubt.
         book.move(

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -84,7 +85,9 @@ class Engine:
 
     async def drain(self, seconds: float) -> None:
         """Wait for the background work. What is cut off is reconciled by the next worker."""
-        if self._background:
-            await asyncio.wait(self._background, timeout=seconds)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._background:  # A step that was under way may add to it.
+                    await asyncio.wait(self._background)
         for task in self._background:
             task.cancel()

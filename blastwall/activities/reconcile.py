@@ -52,6 +52,8 @@ async def reconcile(engine: Engine, move: Move) -> Move:
         else:
             if receipt is not None and receipt is not False:
                 return await engine.see_through(take_receipt(engine, earlier, receipt, late=True))
+    if engine.stopping:
+        raise Overtaken
     return await engine.see_through(_decide_and_deliver(engine, case))
 
 

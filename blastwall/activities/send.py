@@ -1,5 +1,6 @@
 """The second gate, on a fresh preview, and the transaction that commits the intent to send."""
 
+import time
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,6 +21,7 @@ from blastwall.ledger.transaction import Transaction
 from blastwall.policies.gate import check_tool
 from blastwall.tools.definitions import WriteTool
 
+_FRESH_SECONDS = 10.0  # Shorter, and a busy worker previews again and again.
 _CHANGED = Notice(code="changed", message="The record or the tool has changed since this was approved.")
 
 
@@ -66,13 +68,19 @@ async def _preview_again(candidate: _Candidate) -> Proposal | Notice:
 async def _commit_and_deliver(
     engine: Engine, move: Move, candidate: _Candidate, fresh: Proposal | Notice
 ) -> Move:
-    commit = partial(_commit, engine, move, candidate, fresh, new_token())
+    commit = partial(_commit, engine, move, candidate, fresh, time.monotonic(), new_token())
     attempt = await engine.ledger.insist(move.run_id, commit)
     return await deliver(engine, attempt) if isinstance(attempt, Attempt) else attempt
 
 
 def _commit(
-    engine: Engine, move: Move, candidate: _Candidate, fresh: Proposal | Notice, token: str, book: Book
+    engine: Engine,
+    move: Move,
+    candidate: _Candidate,
+    fresh: Proposal | Notice,
+    seen_at: float,
+    token: str,
+    book: Book,
 ) -> Attempt | Move:
     action, tool = runs.action_at(book.tx, move.run_id, move.step), candidate.tool
     if tool and action.attempt == token:  # This transaction did commit, and its acknowledgement was lost.
@@ -86,6 +94,9 @@ def _commit(
         return advance(book)
     fresh = fresh.model_copy(update={"origins": candidate.proposal.origins})
     hold_facts(book.tx, tool, action.requester)
+    # An outage, a freeze or a wait for these locks may lie between the preview and here.
+    if engine.stopping or time.monotonic() - seen_at > _FRESH_SECONDS:
+        return due
     judge = Judge(engine, book)
     action = _gate_again(book, judge, tool, action, fresh)
     if action.state in (ActionState.PROPOSED, ActionState.APPROVED):

@@ -1,12 +1,16 @@
 """Whether a write may be undone: by what the ledger knows, and by how its record looks now."""
 
+from collections.abc import Collection
+
+from blastwall.activities.engine import Engine
 from blastwall.activities.summaries import name_of
 from blastwall.domain.states import UNDO_STUCK, ActionState, UndoOutcome
 from blastwall.domain.values import Json, JsonObject, agree
 from blastwall.domain.verdicts import Notice, Proposal
-from blastwall.ledger import runs
+from blastwall.ledger import people, runs
 from blastwall.ledger.rows import ActionRow, UndoRow
 from blastwall.ledger.transaction import Transaction
+from blastwall.policies.rights import Rights
 from blastwall.tools.definitions import WriteTool
 
 Obstacle = tuple[UndoOutcome, Notice]
@@ -36,19 +40,29 @@ def obstacle(tx: Transaction, tool: WriteTool | None, action: ActionRow, *, forc
     if action.state in UNDO_STUCK and not (force or tool.has("current")):
         message = "An earlier undo did not go through, and its record cannot be checked. Force or dismiss it."
         return _O.HELD_BACK, Notice(code=action.state, message=message)
+    if action.state in UNDO_STUCK and action.lands_by and tx.now < action.lands_by:
+        message = (
+            f"An earlier undo may still land until {action.lands_by:%Y-%m-%d %H:%M:%S} UTC. Ask again then."
+        )
+        return _O.HELD_BACK, Notice(code="may_still_land", message=message)
     return None
+
+
+def lost_right(engine: Engine, tx: Transaction, undo: UndoRow, action: ActionRow) -> Obstacle | None:
+    """A long list, or a worker that was away, can outlast the right of whoever asked."""
+    undoer, requester = people.person(tx, undo.undoer), people.person(tx, action.requester)
+    rights = Rights(engine.policy(tx), undoer, requester, action.agent, action.escalated)
+    if rights.may_undo([runs.proposal_of(tx, action)]):
+        return None
+    message = f"{undo.undoer} asked for this, and has since lost the right to."
+    return _O.HELD_BACK, Notice(code="undoer_revoked", message=message)
 
 
 def newer_write_in_the_way(tx: Transaction, undo: UndoRow, action: ActionRow) -> Obstacle | None:
     """Undoing beneath a newer write that stays would leave the record in a state that it never had."""
     newer = runs.listed_above(tx, undo, action.target, _HOLDS_BACK)
-    if action.target and not undo.force:
-        cleared = {row.id for row in runs.listed_above(tx, undo, action.target, [_O.WOULD_UNDO])}
-        newer += [
-            other
-            for other in runs.actions_on(tx, action.run_id, action.target)
-            if other.state in UNDO_STUCK and other.step > action.step and other.id not in cleared
-        ]
+    if not undo.force:
+        newer += _staying_above(tx, undo, action, UNDO_STUCK)
     # Creates can share a target such as "ticket/new" without sharing a record. An erased write may be either.
     blocker = next((other for other in newer if tx.open(other.proposal).get("before", {}) is not None), None)
     if blocker is None:
@@ -57,17 +71,37 @@ def newer_write_in_the_way(tx: Transaction, undo: UndoRow, action: ActionRow) ->
     return _O.HELD_BACK, Notice(code="held_back", message=message)
 
 
+def written_over(tx: Transaction, undo: UndoRow, action: ActionRow) -> Notice | None:
+    """Later writes may have changed a field and changed it back, which the record does not show."""
+    own = runs.proposal_of(tx, action)
+    fields = (own.before or {}).keys() & (own.after or {}).keys()
+    later = _staying_above(tx, undo, action, [_S.APPLIED, _S.DISMISSED]) if fields else []
+    for other, theirs in zip(later, runs.proposals_of(tx, later), strict=True):
+        before, after = theirs.before or {}, theirs.after or {}
+        if any(before[name] != after[name] for name in fields & before.keys() & after.keys()):
+            message = f"A newer write has changed the same field, and stays: {name_of(other)} ({other.id})."
+            return Notice(code="conflict", message=message)
+    return None
+
+
+def _staying_above(
+    tx: Transaction, undo: UndoRow, action: ActionRow, states: Collection[ActionState]
+) -> list[ActionRow]:
+    """The newer writes to the record, but for those that this dry run would have undone by now."""
+    newer = runs.sent_after(tx, action, states)
+    cleared = {row.id for row in runs.listed_above(tx, undo, action.target, [_O.WOULD_UNDO])} if newer else ()
+    return [row for row in newer if row.id not in cleared]
+
+
 def conflict(proposal: Proposal, outcome: JsonObject, now: Json) -> Notice | None:
     """Why the record is no longer as the write left it."""
-    if "written" in outcome:
-        written, same = outcome["written"], now == outcome["written"]
-    else:  # It was not read just after the write, so `after` has to do.
-        written, same = proposal.after, bool(agree(now, proposal.after))
+    written: Json = outcome.get("written", proposal.after)
+    same = now == written if "written" in outcome else _agrees_with_after(proposal, now)
     if same:
         return None
     if now is None:
         return Notice(code="conflict", message="The record has been deleted since.")
-    if "written" not in outcome and agree(now, written) is None:
+    if same is None:
         return Notice(code="conflict", message="There is no telling whether the record has changed since.")
     both = isinstance(now, dict) and isinstance(written, dict)
     fields = [name for name in written if now.get(name) != written[name]] if both else []
@@ -75,6 +109,14 @@ def conflict(proposal: Proposal, outcome: JsonObject, now: Json) -> Notice | Non
     return Notice(
         code="conflict", message=f"Someone has changed the record since{which}. Their change stays."
     )
+
+
+def _agrees_with_after(proposal: Proposal, now: Json) -> bool | None:
+    """For a write that was not read back. Undoing a create takes all its fields, so `after` must have all."""
+    same = agree(now, proposal.after)
+    if same and proposal.before is None and not now.keys() <= (proposal.after or {}).keys():
+        return None
+    return same
 
 
 def looks_undone(proposal: Proposal, outcome: JsonObject, now: Json) -> bool:

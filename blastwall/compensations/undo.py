@@ -1,7 +1,7 @@
 """Undoing one write: commit the intent, check the record, call `undo`, and record what came of it."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -18,12 +18,12 @@ from blastwall.compensations.listing import conclude
 from blastwall.domain import limits
 from blastwall.domain.ids import undo_key
 from blastwall.domain.moves import Move
-from blastwall.domain.states import ActionState, UndoOutcome
+from blastwall.domain.states import ActionState, RunKind, UndoOutcome
 from blastwall.domain.values import Json, JsonObject, overlay
 from blastwall.domain.verdicts import Notice, Proposal
 from blastwall.ledger import runs
 from blastwall.ledger.book import Book
-from blastwall.ledger.rows import ActionRow, UndoRow
+from blastwall.ledger.rows import ActionRow, UndoRow, changed
 from blastwall.tools import Conflict, Refused, RetryLater
 from blastwall.tools.definitions import WriteTool
 
@@ -31,6 +31,10 @@ _MOST_ATTEMPTS = 4
 _CONFLICT_IN_DOUBT = Notice(
     code="in_doubt",
     message="An attempt at the undo may have been done. The record has changed since, and stays as it is.",
+)
+_STILL_RUNNING = Notice(
+    code="in_doubt",
+    message="The undo did not answer in time, and may yet land. Look at the record before asking again.",
 )
 _STATES = {
     UndoOutcome.UNDONE: ActionState.UNDONE,
@@ -50,6 +54,7 @@ class _Job:
     outcome: JsonObject
     restored: list[JsonObject]
     """In a dry run: what the undos of newer writes would have put back by now."""
+    written_over: Notice | None
     deadline: float | None
     """On the monotonic clock. None in a dry run, and while an earlier attempt may still land."""
 
@@ -82,6 +87,7 @@ def _begin(engine: Engine, move: Move, book: Book) -> _Job | Move:
     tool = engine.catalog.writes.get(action.tool)
     if not entry.attempts and (
         stop := checks.obstacle(tx, tool, action, force=entry.force)
+        or (checks.lost_right(engine, tx, entry, action) if book.run.kind is RunKind.UNDO else None)
         or checks.newer_write_in_the_way(tx, entry, action)
     ):
         conclude(book, entry, action, *stop)
@@ -99,7 +105,8 @@ def _begin(engine: Engine, move: Move, book: Book) -> _Job | Move:
         deadline = tx.began + 2 * tool.options.timeout
     scene = Scene.load(engine, tx, action.run_id, entry.undoer)
     proposal, outcome = runs.proposal_of(tx, action), tx.open(action.outcome)
-    return _Job(scene, entry, action, tool, proposal, outcome, restored, deadline)
+    written_over = checks.written_over(tx, entry, action)
+    return _Job(scene, entry, action, tool, proposal, outcome, restored, written_over, deadline)
 
 
 def _lock_action(book: Book, entry: UndoRow) -> tuple[Book, ActionRow]:
@@ -153,9 +160,19 @@ async def _attempt(job: _Job) -> _Report:
     except Refused as error:
         return _Report(UndoOutcome.FAILED, Notice(code=error.code, message=explain(error)))
     except Exception as error:  # noqa: BLE001 (tried again within bounds, then left to a person)
+        if isinstance(error, TimeoutError) and not remembered and tool.options.settle is None:
+            return await _after_timeout(job)
         why = Notice(code="undo_failed", message=explain(error))
         return _Report(UndoOutcome.PENDING, why, error, doubtful=not isinstance(error, RetryLater))
     return _Report(UndoOutcome.UNDONE)
+
+
+async def _after_timeout(job: _Job) -> _Report:
+    """Nothing says how late the request can land, so an unchanged record is no licence to repeat it."""
+    seen = await _inspect(replace(job, undo=changed(job.undo, doubtful=True)))
+    if seen and seen.outcome is UndoOutcome.UNDONE:
+        return seen
+    return _Report(UndoOutcome.FAILED, _STILL_RUNNING, doubtful=True)
 
 
 async def _inspect(job: _Job) -> _Report | None:
@@ -177,7 +194,7 @@ async def _inspect(job: _Job) -> _Report | None:
         return _Report(UndoOutcome.UNDONE if entry.attempts else UndoOutcome.WOULD_UNDO)
     if entry.force or (entry.attempts and job.deadline is None):
         return None
-    why_not = checks.conflict(job.proposal, job.outcome, now)
+    why_not = checks.conflict(job.proposal, job.outcome, now) or job.written_over
     return _Report(UndoOutcome.CONFLICT, why_not) if why_not else None
 
 
@@ -189,19 +206,21 @@ def _record(job: _Job, report: _Report, book: Book) -> Move:
     if book.run.dry_run:
         conclude(book, entry, job.action, report.outcome, report.why)
         return advance(book)
+    if job.deadline is not None and report.why is not _STILL_RUNNING:  # The attempt is over.
+        entry = book.update_undo(entry, attempt=None, doubtful=entry.doubtful or report.doubtful)
+    finish = partial(_finish, book, entry, lands_by=_quiet_at(job.tool, entry, book.now))
     if report.outcome is UndoOutcome.CONFLICT and entry.doubtful:
-        return _finish(book, entry, report.outcome, _CONFLICT_IN_DOUBT)
+        return finish(report.outcome, _CONFLICT_IN_DOUBT)
     if report.outcome is not UndoOutcome.PENDING:
-        return _finish(book, entry, report.outcome, report.why)
+        return finish(report.outcome, report.why)
     if job.deadline is None:
         again = min(_quiet_at(job.tool, entry, book.now), book.now + timedelta(seconds=2))
         book.update_undo(entry, not_before=again)
         return advance(book)
     pause = pause_after(entry.attempts, report.error)
     if entry.attempts >= _MOST_ATTEMPTS or pause > limits.WAIT_SECONDS or _cannot_retry(job, report):
-        return _finish(book, entry, UndoOutcome.FAILED, report.why)
-    again = book.now + timedelta(seconds=pause)
-    book.update_undo(entry, attempt=None, doubtful=entry.doubtful or report.doubtful, not_before=again)
+        return finish(UndoOutcome.FAILED, report.why)
+    book.update_undo(entry, not_before=book.now + timedelta(seconds=pause))
     return advance(book)
 
 
@@ -209,10 +228,13 @@ def _cannot_retry(job: _Job, report: _Report) -> bool:
     return report.doubtful and not (job.tool.has("current") or job.tool.options.honours_key)
 
 
-def _finish(book: Book, entry: UndoRow, outcome: UndoOutcome, why: Notice | None) -> Move:
+def _finish(
+    book: Book, entry: UndoRow, outcome: UndoOutcome, why: Notice | None, lands_by: datetime | None = None
+) -> Move:
     home, action = _lock_action(book, entry)
     reasons = [why] if why else []
-    home.move(action, _STATES[outcome], *reasons, actor=entry.undoer, data={"undo_run": book.run.id})
+    data = {"undo_run": book.run.id}
+    home.move(action, _STATES[outcome], *reasons, actor=entry.undoer, data=data, lands_by=lands_by)
     if why:
         notices.undo_stuck(home, action, entry.undoer, why.message)
     conclude(book, entry, action, outcome, why)

@@ -94,6 +94,14 @@ def standings(tx: Transaction) -> dict[tuple[str, str], Standing]:
     return {(row.agent, row.tool): row for row in tx.rows(Standing, select(tables.standings))}
 
 
+def with_chosen_standing(tx: Transaction) -> set[tuple[str, str]]:
+    """By agent and tool. A row among the standings does not say so, as a first approval makes one too."""
+    event = tables.events.c
+    query = select(event.data["agent"].astext, event.data["tool"].astext)
+    query = query.where(event.chain == SYSTEM_CHAIN, event.kind.in_(["supervised", "promoted"]))
+    return {(agent, tool) for agent, tool in tx.connection.execute(query)}
+
+
 def count_decision(
     tx: Transaction, agent: str, tool: str, *, clean: bool, corrected: Sequence[str] = ()
 ) -> None:

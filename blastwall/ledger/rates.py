@@ -3,7 +3,7 @@
 from datetime import timedelta
 from decimal import Decimal
 
-from sqlalchemy import bindparam, func, or_, select
+from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
 from blastwall.domain.durations import Rate
 from blastwall.domain.states import UNSENT, ActionState
@@ -31,6 +31,16 @@ def used(tx: Transaction, tool: str, user: str | None, rate: Rate) -> int:
     return int((_SENT_BY if user else _SENT_BY_ALL).value(tx.connection, **parameters))
 
 
+def is_on(target: str | None) -> ColumnElement[bool]:
+    """Whether a write's amount counts towards this record's total."""
+    columns = actions.c
+    return (columns.target == target) | (
+        columns.previewed_target.is_not(None)
+        & columns.amount.is_not(None)
+        & (columns.previewed_target == target)
+    )
+
+
 def spent(tx: Transaction, run: RunRow, step: int, tool: str, target: str | None) -> dict[str, Decimal]:
     """The amounts that have gone out or may have, and those of the run's earlier steps that still may."""
     columns = actions.c
@@ -42,7 +52,7 @@ def spent(tx: Transaction, run: RunRow, step: int, tool: str, target: str | None
     )
     counts = (columns.sent_at.is_not(None) & (columns.state != ActionState.FAILED)) | ahead
     today = (columns.requester == run.requester) & (ahead | (columns.sent_at > tx.now - timedelta(days=1)))
-    groups = {"run": in_run, "target": columns.target == target, "day": today}
+    groups = {"run": in_run, "target": is_on(target), "day": today}
     sums = (
         func.coalesce(func.sum(columns.amount).filter(group), 0).label(name) for name, group in groups.items()
     )

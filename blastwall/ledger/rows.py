@@ -137,6 +137,8 @@ class ActionRow:
     owner: str
     target: str | None
     """The preview's target, until a receipt names the record."""
+    previewed_target: str | None = None
+    """Kept when a receipt names another, as totals of money go by what the gate saw."""
     state: ActionState = ActionState.PROPOSED
     digest: str
     payload_ids: list[str]
@@ -172,7 +174,7 @@ class ActionRow:
     not_before: datetime | None = None
     deadline: datetime | None = None
     lands_by: datetime | None = None
-    """The latest deadline plus the tool's `settle`."""
+    """The latest deadline plus the tool's `settle`: the write's, and later that of an undo left in doubt."""
     sent_at: datetime | None = None
     """The first attempt that may have been done. Rates are counted from this."""
     undo_run: str | None = None

@@ -137,6 +137,15 @@ def actions_on(tx: Transaction, run_id: str, target: str) -> list[ActionRow]:
     return [row for row in actions_of(tx, run_id) if row.target == target]
 
 
+def sent_after(tx: Transaction, action: ActionRow, states: Collection[ActionState]) -> list[ActionRow]:
+    """The writes of any run that went to the same target later, oldest first."""
+    if action.target is None:
+        return []
+    columns, when = actions.c, func.coalesce(actions.c.sent_at, actions.c.created_at)
+    later = columns.target == action.target, when > (action.sent_at or action.created_at)
+    return tx.rows(ActionRow, select(actions).where(*later, columns.state.in_(states)).order_by(when))
+
+
 def with_payload(tx: Transaction, run_ids: list[str], payload_id: str) -> list[ActionRow]:
     return [row for each in run_ids for row in _actions(tx, each).values() if payload_id in row.payload_ids]
 

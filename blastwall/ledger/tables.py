@@ -151,6 +151,7 @@ actions = Table(
     _required("tier", Integer),
     _required("owner", Text),
     Column("target", Text),
+    Column("previewed_target", Text),
     _required("state", _enum(ActionState)),
     _required("digest", Text),
     _required("payload_ids", ARRAY(Text)),
@@ -184,6 +185,11 @@ actions = Table(
     Index("actions_to_remind", "remind_at", postgresql_where=text("state = 'awaiting'")),
     Index("actions_to_escalate", "escalate_at", postgresql_where=text("state = 'awaiting'")),
     Index("actions_by_target", "target", "id", postgresql_ops={"target": "text_pattern_ops"}),
+    Index(
+        "actions_by_previewed_target",
+        "previewed_target",
+        postgresql_where=text("previewed_target IS NOT NULL AND amount IS NOT NULL"),
+    ),
     Index("actions_sent", "tool", "sent_at"),
     Index("actions_sent_by", "requester", "tool", "sent_at"),
 )

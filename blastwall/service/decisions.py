@@ -1,12 +1,18 @@
 """Approving, rejecting and resolving."""
 
+import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
+from operator import attrgetter
+from typing import cast
 
-from blastwall.activities.delivery import mark_applied
+from blastwall.activities.delivery import Attempt, mark_applied, outcome_of
+from blastwall.activities.scene import Scene
 from blastwall.domain.errors import InvalidInput, Stale
 from blastwall.domain.requests import Approve, DecideAll, Reject, Resolve
 from blastwall.domain.states import ActionState
+from blastwall.domain.values import JsonObject
 from blastwall.domain.views import Action, Run
 from blastwall.ledger import controls, runs
 from blastwall.ledger.book import Book
@@ -16,6 +22,8 @@ from blastwall.service.access import Access
 from blastwall.service.caller import Caller
 from blastwall.service.deciding import decide, said, standing_of
 from blastwall.service.showing import show_action, show_actions
+
+_READ_SECONDS = 10  # A person waits for this, and the receiver may be why the write is unknown.
 
 
 async def approve(caller: Caller, action_id: str, request: Approve) -> Action:
@@ -37,9 +45,16 @@ async def decide_all(caller: Caller, run_id: str, request: DecideAll, *, approve
 
 async def resolve(caller: Caller, action_id: str, request: Resolve) -> Action:
     """A person has looked at the receiver, and says what became of an unknown write."""
-    work = partial(_resolve, request)
-    digests = {action_id: request.digest}
-    return await decide(caller, "resolve", digests, work, state=ActionState.UNKNOWN, wake=False)
+    step = partial(
+        decide, caller, "resolve", {action_id: request.digest}, state=ActionState.UNKNOWN, wake=False
+    )
+    outcome: JsonObject = {"receipt": request.receipt}
+    if request.outcome == "applied" and (attempt := await step(_last_attempt)):
+        with suppress(TimeoutError):
+            outcome = await asyncio.wait_for(outcome_of(attempt, request.receipt, late=True), _READ_SECONDS)
+        if outcome.get("written", {}) is None:  # They have seen it, so this receipt does not lead to it.
+            del outcome["written"]
+    return cast(Action, await step(partial(_resolve, request, outcome)))
 
 
 async def _answer(
@@ -52,6 +67,7 @@ async def _answer(
         for action in actions:
             data, approver = {"digest": action.digest, **standing}, name if approved else None
             decided.append(book.move(action, state, reason, actor=name, data=data, approver=approver))
+        for action in sorted(actions, key=attrgetter("tool")):  # In one order, as each locks a standing.
             controls.count_decision(book.tx, action.agent, action.tool, clean=approved and not action.edited)
         if not approved and any(each.doubtful_values for each in runs.proposals_of(book.tx, actions)):
             book.set(terms=book.run.terms | {"suspect": True})
@@ -61,7 +77,17 @@ async def _answer(
     return await decide(caller, "approve" if approved else "reject", digests, work)
 
 
-def _resolve(request: Resolve, access: Access, book: Book, actions: list[ActionRow]) -> Action:
+def _last_attempt(access: Access, book: Book, actions: list[ActionRow]) -> Attempt | None:
+    (action,), engine = actions, access.caller.engine
+    tool = engine.catalog.writes.get(action.tool)
+    if tool is None or not book.tx.open(action.proposal):
+        return None
+    return Attempt.of(book, Scene.load(engine, book.tx, action.run_id), tool, action)
+
+
+def _resolve(
+    request: Resolve, outcome: JsonObject, access: Access, book: Book, actions: list[ActionRow]
+) -> Action:
     (action,), name = actions, access.caller.user.name
     if request.outcome == "failed" and action.lands_by and book.now < action.lands_by:
         until = f"{action.lands_by:%Y-%m-%d %H:%M:%S} UTC"
@@ -69,7 +95,7 @@ def _resolve(request: Resolve, access: Access, book: Book, actions: list[ActionR
     reason = said("resolved", f"Resolved as {request.outcome}", name, request.note)
     data = standing_of(access)
     if request.outcome == "applied":
-        action = mark_applied(book, action, {"receipt": request.receipt}, reason, actor=name, data=data)
+        action = mark_applied(book, action, outcome, reason, actor=name, data=data)
     else:
         action = book.move(action, ActionState.FAILED, reason, actor=name, data=data)
     return show_action(book.tx, access.caller.engine.catalog, action)

@@ -41,10 +41,11 @@ async def publish(engine: Engine, settings: Settings, policy: str) -> None:
             a.name: {"instructions": a.instructions, "tools": list(a.tools)} for a in engine.agents.values()
         }
         book.publish("agents", {"agents": agents})
-        watched, known = {name for name, tool in writes if tool.options.supervised}, controls.standings(tx)
+        watched = {name for name, tool in writes if tool.options.supervised}
+        chosen = controls.with_chosen_standing(tx) if watched else set()
         for agent in engine.agents.values():
             for tool in sorted(watched & agent.tools.keys()):
-                if (agent.name, tool) not in known:
+                if (agent.name, tool) not in chosen:
                     book.set_standing(agent.name, tool, supervised=True, actor=SYSTEM, reason="It starts so.")
 
     await engine.ledger.transact(work)

@@ -209,3 +209,14 @@ def test_erasing_and_holding_take_an_admin_and_a_clear_request(world):
     ):
         with pytest.raises(error, match=words):
             request()
+
+
+def test_a_late_receipt_brings_no_erased_content_back(make_world):
+    world = make_world(open_ticket={"timeout": 1})
+    hold = world.receiver.hold("open_ticket.apply", after=True)
+    run = world.play(call("open_ticket", title="Dana is ill"), "Done.")
+    world.oda.audit_erase("She asked", user="ana")
+    hold.release()
+
+    standard.eventually(lambda: world.events(run, "late_receipt"))
+    assert world.sql("SELECT hash FROM contents WHERE position('Dana'::bytea IN body) > 0") == []

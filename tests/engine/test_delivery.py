@@ -1,10 +1,14 @@
 """After "may have been done", a write ends only as applied or unknown, and is never blindly repeated."""
 
 import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from blastwall import Conflict, Preview, Refused, RetryLater, Toolkit, Write
+from blastwall.activities import send
 from blastwall.domain.errors import Forbidden, Stale
 from blastwall.testing import call
 from tests.receiver import DECLARED, lost_reply
@@ -13,6 +17,7 @@ from tests.world import POLICY, codes, eventually, states, without
 TICKET = call("open_ticket", title="Printer")
 KEYED = {"honours_key": True, "without": ["find"]}
 NEITHER = {"without": ["find"]}
+BLOCKED = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
 
 
 def attempts(world):
@@ -61,6 +66,44 @@ def test_a_conditional_write_that_meets_a_change_is_previewed_afresh(world):
     action = world.outside().write("set_status", customer_id="1", status="won")
 
     assert (action.state, action.before) == ("applied", {"status": "paused"})
+
+
+def test_a_preview_that_has_aged_while_the_intent_waited_is_taken_again(world, monkeypatch):
+    monkeypatch.setattr(send, "_FRESH_SECONDS", 1)
+    world.receiver.fault("set_status.preview", None)
+    hold = world.receiver.hold("set_status.preview", after=True)
+    run = world.start(call("set_status", customer_id="1", status="won"), "Done.")
+    hold.reached()
+    with psycopg.connect(world.rig.database_url) as stall:
+        stall.execute("SELECT FROM runs FOR UPDATE")
+        hold.release()
+        eventually(lambda: world.sql(BLOCKED))
+        world.receiver.customers["1"]["owner"] = "ben"
+        time.sleep(1.1)
+
+    assert (states(world.ended(run)), world.receiver.effects) == (["denied"], [])
+
+
+def test_a_stopping_worker_follows_its_write_and_begins_no_other(make_world):
+    world = make_world(open_ticket=NEITHER)
+    in_flight = world.receiver.hold("set_status.apply")
+    first = world.start(call("set_status", customer_id="1", status="won"), "Done.")
+    in_flight.reached()
+    world.receiver.fault("open_ticket.preview", None)
+    previewing = world.receiver.hold("open_ticket.preview")
+    second = world.start(TICKET, "Done.")
+    previewing.reached()
+    with ThreadPoolExecutor() as thread:
+        stopped = thread.submit(world.rig.stop_worker)
+        time.sleep(0.3)
+        previewing.release()
+        time.sleep(0.3)
+        in_flight.release()
+        stopped.result()
+    assert [states(world.ana.get(run.id)) for run in (first, second)] == [["applied"], ["proposed"]]
+
+    world.rig.start_worker()
+    assert (states(world.ended(second)), len(world.receiver.tickets)) == (["applied"], 1)
 
 
 def test_a_receiver_that_honours_keys_is_sent_the_same_key_again(make_world):

@@ -10,6 +10,7 @@ from blastwall import Context, Preview, Toolkit, Write
 from blastwall.domain.errors import Forbidden, InvalidInput
 from blastwall.ledger import rates
 from blastwall.testing import call
+from tests.receiver import toolkit_for
 from tests.world import ALWAYS_ASK, POLICY, codes, states, without
 
 MAIL = (
@@ -45,6 +46,7 @@ def kit(sent):
 
         def apply(self, ctx):
             sent.append(self.sum)
+            return {"target": f"credit/{len(sent)}"}  # Totals must still go by the customer.
 
         def undo(self, ctx, receipt): ...
 
@@ -117,6 +119,22 @@ def test_the_audit_sums_the_money_again(make_world, kit, sent, monkeypatch):
     *_, over = (world.outside().write("credit", customer=name, sum=sum_) for name, sum_ in credits_)
     assert sum(sent) == Decimal("160.01")
     assert [(each.control, each.action) for each in world.ivy.audit_controls().breaches] == [("cap", over.id)]
+
+
+def test_totals_count_the_writes_of_a_ledger_that_kept_no_previewed_target(make_world, kit):
+    world = make_world(policy=f"{POLICY}p, *, use, credit, *, total.target <= 100, allow\n", toolkits=[kit])
+    assert world.outside().write("credit", customer="a", sum="60").state == "applied"
+    world.rig.stop_worker()
+    world.sql("ALTER TABLE actions DROP previewed_target; UPDATE alembic_version SET version_num = '0008'")
+    world.rig.start_worker()
+    assert world.outside().write("credit", customer="a", sum="60").state == "denied"
+
+
+def test_a_tool_in_use_that_is_declared_supervised_becomes_so(world):
+    world.lee.approve(world.outside().write("open_ticket", title="public"))
+    world.rig.stop_worker()
+    world.rig.start_worker(toolkit_for(world.receiver, {"open_ticket": {"supervised": True}}))
+    assert codes(world.outside().write("open_ticket", title="x")) == ["supervised"]
 
 
 def test_a_tool_starts_supervised_and_stays_promoted(make_world):

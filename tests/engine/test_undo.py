@@ -8,7 +8,7 @@ from blastwall import Conflict, Refused, RetryLater
 from blastwall.domain.errors import Forbidden, InvalidInput, NotFound, Stale
 from blastwall.testing import call
 from tests.receiver import lost_reply
-from tests.world import codes, states
+from tests.world import codes, eventually, states, without
 
 TICKET = call("open_ticket", title="Printer")
 
@@ -204,6 +204,83 @@ def test_an_undo_in_doubt_is_not_blindly_repeated(make_world):
     assert states(world.undo(run=run.id)) == ["undo_failed"]
     assert outcomes(world.undo(run=run.id)) == ["held_back"]
     assert world.receiver.customers["1"]["size"] == 1
+
+
+def test_an_undo_that_times_out_is_not_sent_again(make_world):
+    world = make_world(grow={"timeout": 1})
+    run = world.play(call("grow", customer_id="1"), "Done.")
+    hold = world.receiver.hold("grow.undo")
+
+    (action,) = world.undo(run=run.id).actions
+    assert (action.state, codes(action)) == ("undo_failed", ["in_doubt"])
+    hold.release()
+    eventually(lambda: world.receiver.customers["1"]["size"] == 1)
+
+    eventually(lambda: outcomes(world.undo(run=run.id)) == ["undone"])
+    assert len(world.receiver.requests["grow.undo"]) == 1
+
+
+def test_an_undo_that_has_landed_when_it_times_out_is_done(make_world):
+    world = make_world(grow={"timeout": 1})
+    run = world.play(call("grow", customer_id="1"), "Done.")
+    world.receiver.hold("grow.undo", after=True)
+
+    assert outcomes(world.undo(run=run.id)) == ["undone"]
+
+
+def test_a_new_undo_is_held_back_while_an_earlier_one_may_land(make_world):
+    world = make_world(set_status={"timeout": 1, "settle": 600})
+    run = world.play(mark("won"), "Done.")
+    hold = world.receiver.hold("set_status.undo")
+    undo = world.ana.undo(run=run.id)
+    hold.reached()
+    world.receiver.fault("set_status.current", Refused("403"))
+    assert states(world.wait(undo)) == ["undo_failed"]
+
+    assert outcomes(world.undo(run=run.id, force=True)) == ["held_back"]
+    assert len(world.receiver.requests["set_status.undo"]) == 1
+
+
+def test_a_conflict_holds_back_the_older_undos_of_other_runs(world):
+    older, newer = world.play(mark("won"), "Done."), world.play(mark("lost"), "Done.")
+    world.receiver.customers["1"]["status"] = "won"
+
+    assert [outcomes(world.undo(run=run.id)) for run in (newer, older)] == [["conflict"], ["held_back"]]
+    assert world.receiver.status() == "won"
+
+
+def test_later_writes_that_changed_a_field_and_changed_it_back_stay(world):
+    first, *_ = [world.play(mark(status), "Done.") for status in ("won", "lost", "won")]
+    world.play(call("grow", customer_id="1"), "Done.")
+
+    assert outcomes(world.ana.undo(tool="set_status", dry_run=True)) == ["would_undo"] * 3
+    assert (outcomes(world.undo(run=first.id)), world.receiver.status()) == (["conflict"], "won")
+    assert (outcomes(world.undo(tool="set_status")), world.receiver.status()) == (["undone"] * 3, "lead")
+
+
+@pytest.mark.parametrize("read_back", ["when resolved", "never"])
+def test_a_create_that_was_not_read_back_at_once_is_not_deleted_over_an_edit(make_world, read_back):
+    world = make_world(open_ticket={"without": ["find"]})
+    if read_back == "never":
+        world.receiver.fault("open_ticket.current", Refused("403"))
+    else:
+        world.receiver.fault("open_ticket.apply", lost_reply)
+    (action,) = world.play(TICKET, "Done.").actions
+    if read_back == "when resolved":
+        world.lee.resolve(action, "applied", receipt={"id": "1"})
+    world.receiver.tickets["1"]["comments"] = ["A colleague's work"]
+
+    assert (outcomes(world.undo(action=action.id)), list(world.receiver.tickets)) == (["conflict"], ["1"])
+
+
+def test_an_undo_stops_when_whoever_asked_loses_the_right(world):
+    run = world.play(mark("won"), "Done.")
+    world.rig.stop_worker()
+    undo = world.lee.undo(run=run.id)
+    world.set_policy(without("g, lee, role:leads"))
+    world.rig.start_worker()
+
+    assert (outcomes(world.wait(undo)), world.receiver.status()) == (["held_back"], "won")
 
 
 def test_a_failed_undo_is_visible_and_can_be_tried_again(world):

@@ -11,6 +11,7 @@ from blastwall.domain.audit import Period
 from blastwall.domain.people import Person
 from blastwall.domain.states import NEVER_HAPPENED, TOUCHED
 from blastwall.domain.values import JsonObject
+from blastwall.ledger import rates
 from blastwall.ledger.chain import SYSTEM_CHAIN
 from blastwall.ledger.rows import ActionRow, EventRow
 from blastwall.ledger.tables import actions, events, users
@@ -100,7 +101,7 @@ def totals_with(tx: Transaction, action: ActionRow, lineage: list[str], target: 
     """Of the tool's amount, by what had gone out up to this write."""
     assert action.sent_at is not None
     today = (_action.requester == action.requester) & (_action.sent_at > action.sent_at - timedelta(days=1))
-    on_target = (_action.target == target) | (_action.id == action.id)
+    on_target = rates.is_on(target)
     groups = {"run": _action.run_id.in_(lineage), "target": on_target, "day": today}
     sums = (func.sum(_action.amount).filter(group).label(name) for name, group in groups.items())
     so_far = _action.tool == action.tool, _action.sent_at <= action.sent_at, or_(*groups.values())

@@ -147,7 +147,7 @@ def _proposed(engine: Engine, step: Step, proposal: Proposal, amounts: list[tupl
     amounts.append((step, tool.amount_of(proposal.args) or Decimal()))
     own = [(one, sum_) for one, sum_ in amounts if one.tool == step.tool and one.state not in NEVER_HAPPENED]
     for key in ("run", "target", "day"):
-        share = sum(sum_ for one, sum_ in own if key != "target" or one.target == step.target)
+        share = sum(sum_ for one, sum_ in own if key != "target" or (one.seen or one).target == step.target)
         step.seen.spent[key] = max(Decimal(proposal.totals[key]) - share, Decimal())
 
 
