@@ -4,11 +4,16 @@ Prose is what somebody else wrote, such as a mail's body. Whoever writes it can 
 number before the model, so a value that is found nowhere else has to be seen by a person.
 """
 
+import html
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+from urllib.parse import unquote
 
+from blastwall.domain.decimals import replace_decimals
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.domain.verdicts import Origin
 
@@ -27,6 +32,12 @@ _ADDRESS = re.compile(
 )
 _URL_START = re.compile(r"\b(?:https?://)?(?:www\.)|\bhttps?://")
 _DATE_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[ t]\d\d?:\d\d\S*)?|\d\d?:\d\d(?::\d\d)?")
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese.
+_UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
+_SCRIPT_CHANGE = re.compile(f"(?<=[{_UNSPACED}])(?=[a-z0-9])|(?<=[a-z0-9])(?=[{_UNSPACED}])")
+_FILLER = re.compile(r"(?<=\d)\.(?=\d)|[^\w@.\0]+|_")
+_LONG_NUMBER = re.compile(r"[a-z]{0,8}\d{7}\w*")
+_HOST = re.compile(r"[\w.-]+\.[a-z]{2,}(?=[/?#:]|$)")
 _WORDING = {"subject", "body", "text", "content", "message"}  # What a message says, not where it goes.
 _ID_FIELD = re.compile(r"(?:^|_)(?:ids?|number|account|key)$", re.IGNORECASE)
 
@@ -52,6 +63,16 @@ class _Texts:
     prose: str
     given: str
 
+    def has_in_prose(self, value: str, is_address: bool) -> bool:
+        """Looser than any other match, since its writer chooses what stands around a value, and within it."""
+        if is_address or _LONG_NUMBER.fullmatch(_squeeze(value)):
+            return _squeeze(value) in self._squeezed
+        return _holds(self.prose, value, _is_same_word)
+
+    @cached_property
+    def _squeezed(self) -> str:
+        return _squeeze(self.prose)
+
 
 class Tracer:
     def __init__(self, request: Sequence[str], sources: Sequence[Source]) -> None:
@@ -60,10 +81,10 @@ class Tracer:
         self._texts = [_texts_of(source) for source in sources]
 
     def origins(self, args: JsonObject, schema: JsonObject) -> list[Origin]:
-        """The schema's closed choices and defaults steer nowhere, so they are left out."""
+        """The schema's closed choices, defaults and decimals steer nowhere, so they are left out."""
         found = [
             self._origin(field, value, is_address)
-            for field, held in args.items()
+            for field, held in replace_decimals(args, schema, lambda _: None).items()
             if not _is_fixed(held, schema.get("properties", {}).get(field, {}), schema)
             for value, is_address in dict.fromkeys(_steering(field, held))
         ]
@@ -72,22 +93,28 @@ class Tracer:
         ]
 
     def _origin(self, field: str, value: str, is_address: bool) -> Origin:
-        shown = shorten(value, _SHOWN_CHARS)
-        if _holds(self._request, value):
-            return Origin(field=field, value=shown, kind="request")
-        # A result that only echoes what the model sent is no evidence, or a look-up would launder any value.
-        for texts in self._texts:
-            if _holds(texts.fields, value) and not _holds(texts.given, value):
-                return Origin(
-                    field=field, value=shown, kind="field", step=texts.source.step, tool=texts.source.tool
-                )
-        for texts in self._texts:
-            if _holds(texts.prose, value) and not _holds(texts.given, value):
-                return Origin(
-                    field=field, value=shown, kind="prose", step=texts.source.step, tool=texts.source.tool
-                )
+        found = self._place_of(value, is_address)
+        if found is None and is_address and (host := _HOST.match(value)):
+            # A link that the model has added to still leads where the prose pointed.
+            found = self._place_of(host[0], is_address)
+            found = found if found and found[0] == "prose" else None
         after_prose = is_address and any(texts.prose for texts in self._texts)
-        return Origin(field=field, value=shown, kind="unseen" if after_prose else "model")
+        kind, source = found or ("unseen" if after_prose else "model", None)
+        step, tool = (source.step, source.tool) if source else (None, None)
+        return Origin(field=field, value=shorten(value, _SHOWN_CHARS), kind=kind, step=step, tool=tool)
+
+    def _place_of(
+        self, value: str, is_address: bool
+    ) -> tuple[Literal["request", "field", "prose"], Source | None] | None:
+        if _holds(self._request, value):
+            return "request", None
+        # A result that only echoes what the model sent is no evidence, or a look-up would launder any value.
+        evidence = [texts for texts in self._texts if not _holds(texts.given, value)]
+        if texts := next((each for each in evidence if _holds(each.fields, value)), None):
+            return "field", texts.source
+        if texts := next((each for each in evidence if each.has_in_prose(value, is_address)), None):
+            return "prose", texts.source
+        return None
 
 
 def is_in(origin: Origin, args: JsonObject) -> bool:
@@ -102,10 +129,17 @@ def _texts_of(source: Source) -> _Texts:
     parts: dict[bool, list[str]] = {True: [], False: []}
     for path, text in _leaves(source.result):
         marks = {"*", *path}
-        looks_like_prose = len(text) > _SHORT_CHARS and " " in text and not marks.intersection(source.trusted)
+        looks_like_prose = _reads_as_prose(text) and not marks.intersection(source.trusted)
         parts[looks_like_prose or bool(marks.intersection(source.untrusted))].append(text)
     given = "\0".join(text for _, text in _leaves(list(source.args.values())))
     return _Texts(source, _fold("\0".join(parts[False])), _fold("\0".join(parts[True])), _fold(given))
+
+
+def _reads_as_prose(text: str) -> bool:
+    dense = (
+        0 if text.isascii() else len(_UNSPACED_LETTER.findall(text, 0, 1_000))
+    )  # Each says about as much as two.
+    return len(text) + dense > _SHORT_CHARS and bool(dense or len(text.split(maxsplit=1)) > 1)
 
 
 def _leaves(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -127,8 +161,7 @@ def _steering(field: str, held: Json) -> Iterator[tuple[str, bool]]:
         for name, item in held.items() if isinstance(held, dict) else ((field, item) for item in held):
             yield from _steering(name, item)
     elif isinstance(held, str):
-        lowered = unicodedata.normalize("NFKC", held).casefold()
-        addresses = [_fold(found.rstrip(".,;:!?/")) for found in _ADDRESS.findall(lowered)]
+        addresses = [_fold(found.rstrip(".,;:!?/")) for found in _ADDRESS.findall(_lower(held))]
         yield from ((address, True) for address in addresses if address)
         whole = _fold(held)
         could_name = not addresses and field.lower() not in _WORDING and len(whole) <= _SHORT_CHARS
@@ -146,20 +179,39 @@ def _is_fixed(held: Json, spec: JsonObject, schema: JsonObject) -> bool:
     return any(_is_fixed(held, option, schema) for option in spec.get("anyOf", ()))
 
 
+def _lower(text: str) -> str:
+    lowered = unicodedata.normalize("NFKC", text).casefold()
+    return lowered if lowered.isascii() else _SCRIPT_CHANGE.sub(" ", lowered)
+
+
 def _fold(text: str) -> str:
-    return _URL_START.sub("", " ".join(unicodedata.normalize("NFKC", text).casefold().split()))
+    return _URL_START.sub("", " ".join(_lower(text).split()))
 
 
-def _holds(text: str, value: str) -> bool:
-    """As a whole: "13" is not in "2013", nor "a@b.com" in "aa@b.com.evil"."""
+def _squeeze(text: str) -> str:
+    """Without the escapes, spaces and invisible characters that a model drops as it copies an address."""
+    return _FILLER.sub("", unquote(html.unescape(text)).casefold())
+
+
+def _is_same_token(edge: str, beyond: str) -> bool:
+    """So "13" is not in "2013", nor "a@b.com" in "aa@b.com.evil"."""
+    joins = ".-_@:" if edge.isdigit() and beyond[1:].isdigit() else ".-_@"
+    return beyond[:1].isalnum() or (beyond[:1] in joins and beyond[1:].isalnum())
+
+
+def _is_same_word(edge: str, beyond: str) -> bool:
+    """So "13" is not in "2013" or "13:45", but it is in "no.13"."""
+    if edge.isdigit():
+        return beyond[:1].isdigit() or (beyond[:1] in ".,:-" and beyond[1:].isdigit())
+    return edge.isalpha() and beyond[:1].isalpha() and not _UNSPACED_LETTER.match(edge)
+
+
+def _holds(text: str, value: str, goes_on: Callable[[str, str], bool] = _is_same_token) -> bool:
+    """As a whole. `goes_on` gets the value's character at one end, and the two beyond that."""
     at = text.find(value)
     while at >= 0:
         before, after = text[max(at - 2, 0) : at][::-1], text[at + len(value) : at + len(value) + 2]
-        if not (_goes_on(before) or _goes_on(after)):
+        if not (goes_on(value[0], before) or goes_on(value[-1], after)):
             return True
         at = text.find(value, at + 1)
     return False
-
-
-def _goes_on(next_chars: str) -> bool:
-    return next_chars[:1].isalnum() or (next_chars[:1] in ".-_@:" and next_chars[1:].isalnum())

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
+from blastwall.domain.decimals import MarkingDecimals
 from blastwall.domain.errors import ConfigError
 from blastwall.domain.phrasings import Phrasing
 from blastwall.domain.planning import ToolCard
@@ -79,7 +80,7 @@ class Toolkit:
             raise ValueError("a tool's name has 1 to 64 letters, digits, '_' or '-'")
         if name in self.reads or name in self.writes:
             raise ValueError("the toolkit already has a tool of this name")
-        schema = model.model_json_schema()
+        schema = model.model_json_schema(schema_generator=MarkingDecimals)
         _check_phrasings(options, schema)
         return ToolCard(
             name=name,
