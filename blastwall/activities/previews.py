@@ -1,6 +1,9 @@
 """Reading what a write would do, and what it did."""
 
+from functools import partial
+
 from blastwall.activities.invoking import Invocation, ask, explain
+from blastwall.domain.decimals import in_one_spelling
 from blastwall.domain.states import UNSETTLED, ActionState
 from blastwall.domain.values import Json, JsonObject, as_json
 from blastwall.domain.verdicts import Notice, Proposal
@@ -12,7 +15,9 @@ from blastwall.tools.definitions import WriteTool
 
 
 def unpreviewed(tool: WriteTool, payload: JsonObject) -> Proposal:
-    return Proposal(tool=tool.name, tier=tool.options.tier, args=payload)
+    plain = in_one_spelling(payload, tool.card.schema)
+    draft = partial(Proposal, tool=tool.name, tier=tool.options.tier)
+    return draft(args=payload, respelled=None if plain == payload else draft(args=plain).payload_id)
 
 
 async def preview(
@@ -30,7 +35,9 @@ async def preview(
         return Notice(code=refusal.code, message=explain(refusal))
     except Exception as error:  # noqa: BLE001 (nothing has been sent, so the write just fails)
         return Notice(code="preview_failed", message=f"The preview of {tool.name} failed: {explain(error)}")
-    return Proposal(tool=tool.name, tier=max(tool.options.tier, seen.tier or 1), args=payload, **fields)
+    return unpreviewed(tool, payload).model_copy(
+        update=fields | {"tier": max(tool.options.tier, seen.tier or 1)}
+    )
 
 
 def on_top_of_predecessors(

@@ -45,6 +45,8 @@ class Proposal(_Value):
     tool: str
     tier: int
     args: JsonObject
+    respelled: str | None = None
+    """The payload's id, where its decimals are not in the spelling by which repeats are compared."""
     target: str | None = None
     """None until the write has been previewed."""
     before: JsonObject | None = None
@@ -68,7 +70,7 @@ class Proposal(_Value):
     @property
     def payload_id(self) -> str:
         """Equal for a write and its repeats."""
-        return fingerprint([self.tool, self.args])
+        return self.respelled or fingerprint([self.tool, self.args])
 
     def on_top_of(self, earlier: "Proposal") -> "Proposal":
         """This write as it will be previewed once `earlier`, to the same record, has been applied."""

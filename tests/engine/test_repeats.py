@@ -1,8 +1,11 @@
 """A repeat is not sent or asked again, and uses no cap."""
 
-from blastwall import Refused
+from decimal import Decimal
+
+from blastwall import Preview, Refused, Toolkit, Write
 from blastwall.testing import call
-from tests.world import states
+from tests.receiver import DECLARED
+from tests.world import POLICY, states
 
 TICKET = call("open_ticket", title="Printer")
 
@@ -30,6 +33,27 @@ def test_a_repeat_is_judged_by_the_validated_payload(world):
 
     assert (again.repeat, again.action.id) == (True, first.action.id)
     assert len(world.lee.approvals()) == 1
+
+
+def test_a_sum_in_another_spelling_is_a_repeat_and_a_text_is_not(make_world):
+    kit, paid = Toolkit(), []
+
+    @kit.write(tier=1, **DECLARED)
+    class Pay(Write):
+        sum: Decimal
+        version: str = "1.1"
+
+        def preview(self, ctx):
+            return Preview(target="account/1")
+
+        def apply(self, ctx):
+            paid.append((str(self.sum), self.version))
+
+    agent = make_world(policy=f"{POLICY}p, *, use, pay, *, true, allow\n", toolkits=[kit]).outside()
+    for args in ({"sum": "25.50"}, {"sum": "25.5"}, {"sum": 25.5}, {"sum": "25.5", "version": "1.10"}):
+        agent.call("pay", **args)
+
+    assert paid == [("25.50", "1.1"), ("25.5", "1.10")]
 
 
 def test_a_rejected_write_is_not_asked_again(world):

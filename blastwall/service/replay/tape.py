@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
+from blastwall.domain.decimals import in_one_spelling
 from blastwall.domain.errors import InvalidInput
 from blastwall.domain.values import JsonObject, as_json, fingerprint
 from blastwall.service.replay.records import Step
@@ -11,13 +12,14 @@ from blastwall.tools.catalog import Catalog
 
 
 def key_of(catalog: Catalog, tool: str, args: JsonObject) -> str:
-    """Equal for two calls that differ only in spelling out a default."""
+    """Equal for two calls that differ only in spelling out a default, or in the spelling of a decimal."""
     with suppress(InvalidInput):
         if tool in catalog.reads:
             args = as_json(catalog.reads[tool].parse(args), "the arguments")
         elif tool in catalog.writes:
             args = catalog.writes[tool].payload(args)
-    return fingerprint([tool, args])
+    card = catalog.cards.get(tool)
+    return fingerprint([tool, in_one_spelling(args, card.schema) if card else args])
 
 
 class Tape:
