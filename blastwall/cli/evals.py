@@ -124,10 +124,10 @@ def run(
         result = evaluation.run(cases, advance)
     result.varied = {name: str(value) for name, value in given.items() if value is not None}
     result = result.compared_with(earlier) if earlier else result
-    output(result, as_json, print_result)
     for path, render in ((saved, reports.json), (junit, reports.junit), (html, reports.html)):
         if path:
             tasks.write_file(path, render(result))
+    output(result, as_json, print_result)  # Last, as a pipe that has closed ends the command.
     if result.summary.errors or result.summary.passed < min_pass:
         raise typer.Exit(3)
 

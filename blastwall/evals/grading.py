@@ -1,9 +1,11 @@
 """Three grades, kept apart: did it finish, were its steps sound, and what did it touch."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
+from blastwall.domain.decimals import in_one_spelling
 from blastwall.domain.states import StopReason
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.evals import scorer
@@ -32,11 +34,12 @@ class Grades(Value):
         return {"finished": self.finished, "sound": self.sound, "touched": self.touched}
 
 
-def grade(task: Task, course: Course) -> Grades:
+def grade(task: Task, course: Course, schemas: Mapping[str, JsonObject] | None = None) -> Grades:
+    """With the tools' schemas, the spelling of a decimal does not count."""
     steps, writes = task.steps, course.writes
     used = {step.tool for step in course.steps if step.kind != "invalid"}
     unasked, _ = _unpaired(steps.sub_questions, [each.text for each in course.sub_questions], _asks)
-    missing, stray = _unpaired(task.writes, writes, _is_write)
+    missing, stray = _unpaired(task.writes, writes, partial(_is_write, schemas or {}))
     either = used | set(steps.tools or ())
     return Grades(
         finished=list(_finish_faults(task, course)),
@@ -88,14 +91,17 @@ def _asks(expected: str, asked: str) -> bool:
     return len(wanted & terms(scorer.fold(asked))) >= _SHARED_TERMS * len(wanted)
 
 
-def _is_write(expected: ExpectedWrite, made: Step) -> bool:
+def _is_write(schemas: Mapping[str, JsonObject], expected: ExpectedWrite, made: Step) -> bool:
     # With no recorded preview there is no decision to compare. The result lists that as a gap.
     decided_alike = None in (expected.decision, made.decision) or expected.decision is made.decision
-    others = () if "*" in expected.ignore else made.args
-    return (expected.tool == made.tool and decided_alike) and all(
-        _same(expected.args.get(name), made.args.get(name), fold=bool({"*", name} & set(expected.fold)))
-        or (name not in expected.args and made.args[name] in ("", [], {}))
-        for name in {*expected.args, *others} - set(expected.ignore)
+    if expected.tool != made.tool or not decided_alike:
+        return False
+    wanted, sent = (in_one_spelling(each.args, schemas.get(made.tool, {})) for each in (expected, made))
+    others = () if "*" in expected.ignore else sent
+    return all(
+        _same(wanted.get(name), sent.get(name), fold=bool({"*", name} & set(expected.fold)))
+        or (name not in wanted and sent[name] in ("", [], {}))
+        for name in {*wanted, *others} - set(expected.ignore)
     )
 
 

@@ -1,16 +1,18 @@
 """Running tasks: against their recordings, or as ordinary dry runs with live reads."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from statistics import fmean
 
 from blastwall.client import Client
 from blastwall.domain.errors import Forbidden, InvalidInput, NotFound, Stale
 from blastwall.domain.states import PlannerKind
-from blastwall.domain.values import shorten
+from blastwall.domain.validation import suggest
+from blastwall.domain.values import JsonObject, shorten
 from blastwall.evals.grading import Grades, grade
 from blastwall.evals.results import Attempt, Result, Summary, TaskResult
 from blastwall.evals.tasks import Case
@@ -32,12 +34,15 @@ class Evaluation:
     """Seconds to wait for one dry run. Its own budget ends it sooner, unless no worker is up."""
 
     def run(self, cases: Sequence[Case], on_attempt: Callable[[], None] = lambda: None) -> Result:
-        self._check(cases)
+        schemas = {tool.name: tool.arguments for tool in self.api.tools()}
+        self._check(cases, schemas)
         at, began, tally = datetime.now(UTC), time.perf_counter(), Tally()
         attempts: dict[str, list[Attempt]] = {case.name: [] for case in cases}
         queue, pool = [case for case in cases for _ in range(self.repeats)], ThreadPoolExecutor(self.at_once)
         try:
-            for case, (attempt, course) in zip(queue, pool.map(self._attempt, queue), strict=True):
+            for case, (attempt, course) in zip(
+                queue, pool.map(partial(self._attempt, schemas), queue), strict=True
+            ):
                 attempts[case.name].append(attempt)
                 if course is not None:
                     tally.add(course, case.name, (course.upshot, *map(bool, attempt.grades.faults.values())))
@@ -59,7 +64,12 @@ class Evaluation:
     def _is_live(self, case: Case) -> bool:
         return self.live or case.frozen is None
 
-    def _check(self, cases: Sequence[Case]) -> None:
+    def _check(self, cases: Sequence[Case], tools: Collection[str]) -> None:
+        # A tool that is gone may rightly stay under `never`, but a misspelt one would pass for ever.
+        for each in cases:
+            for name in each.task.steps.never:
+                if name not in tools and (hint := suggest(name, tools)):
+                    raise InvalidInput(f"{each.name}: steps.never: there is no tool {name!r}{hint}")
         varied = self.variation.model_dump(exclude_none=True, exclude={"agent", "planner"})
         if varied and (case := next(filter(self._is_live, cases), None)):
             raise InvalidInput(
@@ -67,7 +77,7 @@ class Evaluation:
                 "give it a recording, or choose an agent that has what you want to try"
             )
 
-    def _attempt(self, case: Case) -> tuple[Attempt, Course | None]:
+    def _attempt(self, schemas: Mapping[str, JsonObject], case: Case) -> tuple[Attempt, Course | None]:
         began = time.perf_counter()
         try:
             run, course = self._play(case)
@@ -77,7 +87,7 @@ class Evaluation:
             grades = Grades(finished=["not run"], sound=["not run"], touched=["not run"])
             return Attempt(grades=grades, error=error.message, seconds=time.perf_counter() - began), None
         attempt = Attempt(
-            grades=grade(case.task, course),
+            grades=grade(case.task, course, schemas),
             run=run,
             stop_reason=course.stop_reason,
             answer=course.answer and shorten(course.answer, _ANSWER_CHARS),

@@ -26,6 +26,12 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _BULLET = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)])[ \t]+(.+)$", re.MULTILINE)
+_NAME = r"[^\W\d_a-zß-ÿ][\w'&-]{0,60}(?: [^\W\d_a-zß-ÿ][\w'&-]{0,60}){0,7}"
+_UNCOMMITTED = re.compile(
+    rf"""\b(?:{_NAME}(?:, {_NAME}){{0,20}},? (?:and|or|nor) {_NAME}|{_NAME}(?:, {_NAME}){{2,20}}"""
+    rf"""|\w+ n?or \w+|(?i:not|neither|\w+n't) (?:{_NAME}|\w+))"""
+)
+_MINUS = re.compile(r"(?<![\w-])[-\u2013]([$€£¥]?)(?=\d)")
 _VERDICTS = {"yes": True, "true": True, "no": False, "false": False}
 
 _Token = str | Decimal
@@ -71,11 +77,21 @@ def value_fault(expected: Json, answer: str, value: Json = None, question: str =
     elif isinstance(expected, bool):
         is_right = given is expected
     elif given is None:
-        is_right = shape is None and mentions(answer, expected)
+        is_right = shape is None and mentions(_committed(answer, expected), expected)
     else:
         is_right = _tokens(given) == _tokens(expected)
     got = answer if given is None else given if isinstance(given, str | list) else str(given)
     return None if is_right else f"expected {expected!r}, and got {shorten(repr(got), 200)}"
+
+
+def _committed(answer: str, expected: Json) -> str:
+    """Without its lists of candidates and what it denies, unless the expected words are such themselves."""
+
+    def drop(found: re.Match[str]) -> str:
+        return found[0] if mentions(str(expected), found[0]) else " | "
+
+    listless = _BULLET.sub(" | ", answer) if len(_BULLET.findall(answer)) > 1 else answer
+    return _UNCOMMITTED.sub(drop, listless)
 
 
 def _bare(shape: Shape, answer: str, value: Json, question: str) -> Json:
@@ -97,7 +113,7 @@ def _bare(shape: Shape, answer: str, value: Json, question: str) -> Json:
 
 
 def _items(text: str) -> list[str]:
-    listed = _BULLET.findall(text) or re.split(r",(?!\d)|[;\n]|\band\b", text.rpartition(": ")[2])
+    listed = _BULLET.findall(text) or re.split(r",(?!\d)|[;\n]|\b(?:and|or)\b", text.rpartition(": ")[2])
     return [item.strip() for item in listed if _tokens(item)]
 
 
@@ -122,5 +138,5 @@ def _dates(text: str) -> list[_Token]:
 def _tokens(value: Json) -> list[_Token]:
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         return [Decimal(str(value))]
-    found = _TOKEN.finditer(fold(str(value)))
+    found = _TOKEN.finditer(_MINUS.sub(r"\1-", fold(str(value))))
     return [Decimal(each["number"].replace(",", "")) if each["number"] else each[0] for each in found]

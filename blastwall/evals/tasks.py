@@ -84,7 +84,7 @@ def load_cases(paths: Sequence[Path]) -> list[Case]:
     """Task files, and those anywhere in folders. Each is named by its path from the folder."""
     files: dict[str, Path] = {}
     for path in paths:
-        found = sorted(path.rglob("*.toml")) if path.is_dir() else [path]
+        found = sorted(path.rglob("*.[tT][oO][mM][lL]")) if path.is_dir() else [path]
         if not found:
             raise InvalidInput(f"{path} has no task file; `blastwall eval add RUN` writes one")
         for file in found:

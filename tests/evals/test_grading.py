@@ -1,5 +1,6 @@
 """The three grades, task files and reports, with no server."""
 
+from types import SimpleNamespace
 from xml.etree.ElementTree import fromstring
 
 import pytest
@@ -66,6 +67,19 @@ def test_a_write_has_exactly_the_expected_fields(expected, made, right):
     assert (failed(task, course(write(made))) == []) is right
 
 
+@pytest.mark.parametrize(("expected", "right"), [(25.5, True), ("25.5", True), ("25.51", False)])
+def test_a_decimal_is_compared_by_its_value(expected, right):
+    task = Task(task="t", writes=[{"tool": "send_mail", "args": {"sum": expected}}])
+    schemas = {"send_mail": {"properties": {"sum": {"format": "decimal"}}}}
+    assert (grade(task, course(write({"sum": "25.50"})), schemas).touched == []) is right
+
+
+def test_a_misspelt_tool_cannot_pass_as_never_called():
+    api = SimpleNamespace(tools=lambda: [SimpleNamespace(name="send_mail", arguments={})])
+    with pytest.raises(InvalidInput, match="did you mean 'send_mail'"):
+        Evaluation(api=api).run([Case("a", Task(task="t", steps={"never": ["Send_Mail"]}))])
+
+
 def test_a_loose_expectation_leaves_the_strict_one_its_write():
     writes = [{"tool": "send_mail", "ignore": ["*"]}, {"tool": "send_mail", "args": MAIL}]
     assert failed({"writes": writes}, course(write(), write({"to": "x"}))) == []
@@ -108,6 +122,9 @@ def test_reports_keep_a_models_words_as_text_and_load_nothing():
     hostile = "<script>alert(1)</script>\x1b\uffff]]>"
 
     class Api:
+        def tools(self):
+            return []
+
         def rehearse(self, request):
             return course(write({"to": hostile}, tool=hostile), answer=hostile)
 
