@@ -7,7 +7,7 @@ from starlette.responses import StreamingResponse
 
 from blastwall.api.routing import SignedIn, v1_router
 from blastwall.domain import audit
-from blastwall.domain.requests import TracePaging
+from blastwall.domain.requests import Between, TracePaging
 from blastwall.domain.views import Page
 from blastwall.service.audit import checkpoints, controls, erasure, exports, holds
 
@@ -48,7 +48,7 @@ async def list_checkpoints(
 
 
 @router.get("/audit/controls")
-async def check_controls(caller: SignedIn, period: Annotated[audit.Period, Query()]) -> audit.ControlReport:
+async def check_controls(caller: SignedIn, period: Annotated[Between, Query()]) -> audit.ControlReport:
     return await controls.controls(caller, period)
 
 

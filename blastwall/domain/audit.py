@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from blastwall.domain.people import UserName
-from blastwall.domain.requests import Name, Note, Time
+from blastwall.domain.requests import Between, Name, Note, Time
 from blastwall.domain.values import JsonObject, fingerprint
 
 FileFormat = Literal["jsonl", "csv"]
@@ -76,18 +76,7 @@ class Checkpoint(Exact):
         return fingerprint(self.statement)
 
 
-class Period(Exact):
-    since: Time | None = None
-    until: Time | None = None
-
-    @model_validator(mode="after")
-    def _check_order(self) -> Self:
-        if self.since and self.until and self.since > self.until:
-            raise ValueError("since is later than until")
-        return self
-
-
-class Export(Period):
+class Export(Between):
     run: Name | None = None
     format: FileFormat = "jsonl"
 

@@ -42,6 +42,17 @@ class _Request(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
+class Between(_Request):
+    since: Time | None = None
+    until: Time | None = None
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("since is later than until")
+        return self
+
+
 class Start(_Request):
     task: Annotated[str, Field(max_length=limits.TASK_CHARS), AfterValidator(_check_task)]
     id: Name | None = None
@@ -89,14 +100,12 @@ class Resolve(Reject):
     """What the receiver would have answered, if a later undo needs it."""
 
 
-class Undo(_Request):
+class Undo(Between):
     run: Name | None = None
     action: Name | None = None
     tool: Name | None = None
     user: Name | None = None
     target: Target | None = None
-    since: Time | None = None
-    until: Time | None = None
     dry_run: StrictBool = False
     force: StrictBool = False
     """Restore the old state even where somebody has changed the record since."""
@@ -106,8 +115,6 @@ class Undo(_Request):
     def _check_selection(self) -> Self:
         if not (self.run or self.action or self.tool or self.user or self.target or self.since or self.until):
             raise ValueError("say what to undo: run, action, or any of tool, user, target, since and until")
-        if self.since and self.until and self.since > self.until:
-            raise ValueError("since is later than until")
         return self
 
 
@@ -151,14 +158,12 @@ class TracePaging(_Request):
     """Events after this `seq`."""
 
 
-class _Filter(Paging):
+class _Filter(Paging, Between):
     user: Name | None = None
     agent: Name | None = None
     tool: Name | None = None
     target: Target | None = None
     """`*` matches any run of characters."""
-    since: Time | None = None
-    until: Time | None = None
 
 
 class RunFilter(_Filter):
@@ -232,11 +237,9 @@ class Span(_Request):
     days: Annotated[int, Field(ge=1, le=366)] = 30
 
 
-class Simulate(_Request):
+class Simulate(Between):
     policy: Annotated[str, Field(max_length=limits.POLICY_BYTES)]
     """The text of a policy file."""
-    since: Time | None = None
-    until: Time | None = None
 
 
 class WhoCan(_Request):

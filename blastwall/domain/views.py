@@ -115,6 +115,8 @@ class Event(BaseModel):
     step: int | None
     actor: str
     data: JsonObject
+    erased: bool = False
+    """Its content is gone, and `data` has only what is never erased."""
 
 
 class CallOutcome(BaseModel):

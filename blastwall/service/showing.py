@@ -100,7 +100,8 @@ def show_event(tx: Transaction, row: EventRow) -> Event:
     data: JsonObject = {}
     for content in row.contents:
         data |= tx.open(content)
-    return Event(seq=row.seq, at=row.at, kind=row.kind, step=row.step, actor=row.actor, data=row.data | data)
+    where = {"seq": row.seq, "at": row.at, "kind": row.kind, "step": row.step, "actor": row.actor}
+    return Event(**where, data=row.data | data, erased=bool(row.contents) and not data)
 
 
 def show_notification(tx: Transaction, row: NotificationRow) -> Notification:

@@ -11,6 +11,7 @@ from blastwall.domain import limits
 from blastwall.domain.errors import ConfigError, Forbidden, InvalidInput, NotFound
 from blastwall.domain.people import Person
 from blastwall.domain.requests import Simulate, WhoCan
+from blastwall.domain.validation import suggest
 from blastwall.domain.verdicts import Decision, Facts, Proposal
 from blastwall.domain.views import Difference, Holder, Holders, Simulation
 from blastwall.ledger import controls, people, runs, search
@@ -106,7 +107,15 @@ async def who_can(caller: Caller, request: WhoCan) -> Holders:
         when = request.at or tx.now
         if (found := controls.policy_at(tx, when)) is None:
             raise NotFound(f"no policy had been published by {when:%Y-%m-%d %H:%M} UTC")
-        return *found, controls.policy_text(tx, found[0]), people.everybody_at(tx, when)
+        text, tools = controls.policy_text(tx, found[0]), caller.engine.catalog.cards
+        # It may be a tool of that time, which has gone since.
+        if not (
+            request.tool in tools
+            or request.tool in text
+            or search.find_actions(tx, Selection(tool=request.tool), None, 1)
+        ):
+            raise InvalidInput(f"tool: there is no tool {request.tool!r}{suggest(request.tool, tools)}")
+        return *found, text, people.everybody_at(tx, when)
 
     version, since, text, known = await caller.ledger.transact(load)
     policy = await asyncio.to_thread(Policy, text)

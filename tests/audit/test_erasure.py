@@ -84,6 +84,9 @@ def test_a_person_is_erased_and_everything_still_shows_and_verifies(world, cli, 
         assert (result.flaws, result.erased > 20) == ([], True)
     for each in (run, undo, mail):
         assert "erased" in cli("ivy", "show", each.id)
+    shown = cli("ivy", "show", run.id)
+    assert ("customer/3" in shown, "no call" in shown, "None" in shown) == (True, False, False)
+    assert world.ivy.stats(user="ana").sound is None
     seen = world.ivy.get(run.id)
     assert [(a.id, a.target, a.args, a.undoable) for a in seen.actions] == [
         (a.id, a.target, {}, False) for a in run.actions

@@ -301,7 +301,7 @@ def test_csv_has_no_formula_and_verifies_too(past, cli, tmp_path):
 def test_a_file_is_verified_with_no_server_and_no_project(past, cli, tmp_path):
     cli("ana", "audit", "export", past.first, "--output", tmp_path / "run.jsonl")
     (tmp_path / "key").write_text(cli("ana", "audit", "key"))
-    (tmp_path / "held").write_text(cli("ivy", "audit", "checkpoints"))
+    (tmp_path / "held").write_text(cli("ivy", "audit", "checkpoints"), "utf-16")  # As PowerShell would.
     assert cli("ivy", "audit", "verify", "--checkpoint", tmp_path / "held", "--json")["matched"] >= 2
     arguments = ["audit", "verify", "run.jsonl", "--key", "key", "--checkpoint", "held"]
     code = f"import sys, blastwall.cli as c; c.app({arguments}, standalone_mode=False); print(*sys.modules)"

@@ -172,6 +172,8 @@ def test_a_new_policy_is_tried_on_the_past_and_an_old_one_is_asked(world):
 
     world.set_policy(without("g, ben"))
     for at, users in ((before, ["ana", "ben"]), (None, ["ana"])):
+        with pytest.raises(InvalidInput, match="did you mean 'set_status'"):
+            world.ivy.who_can("set_staus", "customer/1", at=at)
         holders = world.ivy.who_can("set_status", "customer/1", at=at).items
         assert [(h.user, h.provided) for h in holders if h.verb == "use"] == [
             (user, "(owner == user)") for user in users

@@ -19,9 +19,14 @@ def print_trace(run: Run, events: Sequence[Event], *, full: bool = False) -> Non
     print_heading(run)
     how = f", agent {run.agent}, planner {run.planner}" if run.planner else ""
     say(dim(f"{when(run.created_at)}{how}" + (f", {run.tokens:,} tokens" if run.tokens else "")))
+    targets = {action.id: action.target for action in run.actions}
     for event in events:
         time = dim(f"{event.at.astimezone():%H:%M:%S}  ")
-        if "action" in event.data or event.kind.startswith("write_"):
+        if event.erased:
+            target = targets.get(event.data.get("action", "")) if event.kind == "write_proposed" else None
+            kept = compact(event.data | ({"target": target} if target else {}))
+            say(time, (event.kind.replace("_", " "), "bold"), _by(event), dim(f" {kept}  (text erased)"))
+        elif "action" in event.data or event.kind.startswith("write_"):
             _print_write(time, event)
         else:
             _print_other(time, event, None if full else _RESULT_CHARS)

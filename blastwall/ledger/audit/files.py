@@ -17,6 +17,7 @@ from blastwall.domain.audit import Checkpoint, FileFormat, Flaw
 from blastwall.domain.errors import InvalidInput
 from blastwall.domain.validation import describe_errors
 from blastwall.domain.values import Json, JsonObject
+from blastwall.infra.text_files import encoding_of
 from blastwall.ledger.audit.records import Entry, Record
 
 _Raw = TypeVar("_Raw")
@@ -79,8 +80,9 @@ def read_checkpoints(path: Path) -> list[Checkpoint]:
 @contextmanager
 def _opened(path: Path) -> Iterator[TextIO]:
     try:
-        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            yield file
+        with path.open("rb") as file:
+            encoding = encoding_of(file.peek(2))
+            yield io.TextIOWrapper(file, encoding, errors="replace", newline="")
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
     except csv.Error as error:

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import func, or_, select, tuple_
 
-from blastwall.domain.audit import Period
 from blastwall.domain.people import Person
+from blastwall.domain.requests import Between
 from blastwall.domain.states import NEVER_HAPPENED, TOUCHED
 from blastwall.domain.values import JsonObject
 from blastwall.ledger import rates
@@ -53,7 +53,7 @@ class Past:
         return found[position - 1] if position else None
 
 
-def sent_or_asked(tx: Transaction, period: Period, cursor: str | None, limit: int) -> list[ActionRow]:
+def sent_or_asked(tx: Transaction, period: Between, cursor: str | None, limit: int) -> list[ActionRow]:
     """Newest first, by when they went out, or else by when they were proposed."""
     when = func.coalesce(_action.sent_at, _action.created_at)
     query = select(actions).where(

@@ -7,9 +7,10 @@ from datetime import datetime
 from functools import partial
 from typing import get_args
 
-from blastwall.domain.audit import Breach, Control, ControlReport, Period
+from blastwall.domain.audit import Breach, Control, ControlReport
 from blastwall.domain.durations import Rate
 from blastwall.domain.people import SYSTEM
+from blastwall.domain.requests import Between
 from blastwall.domain.states import NEVER_HAPPENED, TOUCHED
 from blastwall.domain.verdicts import EGRESS, IRREVERSIBLE, Facts, Proposal
 from blastwall.ledger import runs
@@ -35,7 +36,7 @@ _Found = tuple[Control | None, datetime, str]
 """With no control: an approval that can no longer be judged."""
 
 
-async def controls(caller: Caller, period: Period) -> ControlReport:
+async def controls(caller: Caller, period: Between) -> ControlReport:
     """It names actions, tools and people, and no content."""
     transact = caller.ledger.transact
     await transact(partial(check_overseer, caller))

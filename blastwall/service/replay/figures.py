@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
-from blastwall.domain.requests import Name, Time
+from blastwall.domain.requests import Between, Name
 from blastwall.domain.states import StopReason
 from blastwall.service.replay.records import Course, Tokens, Value
 
@@ -36,11 +36,9 @@ class Figures(Value):
     """Of those, the ones that came out the same each time."""
 
 
-class Traffic(Value):
+class Traffic(Between):
     user: Name | None = None
     agent: Name | None = None
-    since: Time | None = None
-    until: Time | None = None
 
 
 class Stats(Value):

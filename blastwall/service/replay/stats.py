@@ -28,9 +28,10 @@ async def stats(caller: Caller, chosen: Traffic) -> Stats:
     for _ in range(0, _MOST_RUNS, _AT_ONCE):
         page, cursor = await caller.ledger.transact(partial(_page, caller, chosen, cursor))
         for run, task, course, actions in page:
-            tally.add(course, task, course.upshot)
+            tally.add(course, task or run.id, course.upshot)
             finished.append(run.status is RunStatus.COMPLETED)
-            sound.append(not any(course.missteps()))
+            if task:  # Of an erased run, the steps are no longer known.
+                sound.append(not any(course.missteps()))
             if course.writes:
                 uncorrected.append(not any(corrected for _, _, corrected in actions))
             for tool, state, _ in actions:
@@ -47,7 +48,7 @@ async def stats(caller: Caller, chosen: Traffic) -> Stats:
     )
 
 
-_Counted = tuple[RunRow, str, Course, list[tuple[str, ActionState, bool]]]
+_Counted = tuple[RunRow, str | None, Course, list[tuple[str, ActionState, bool]]]
 
 
 def _page(
@@ -69,9 +70,10 @@ def _page(
     return page, found[_AT_ONCE - 1].id if len(found) > _AT_ONCE else None
 
 
-def _task_of(tx: Transaction, run: RunRow) -> str:
-    """Equal for the same words from the same person to the same agent. An erased task is like no other."""
-    return fingerprint([run.requester, run.agent, tx.open(run.request).get("task") or run.id])
+def _task_of(tx: Transaction, run: RunRow) -> str | None:
+    """Equal for the same words from the same person to the same agent. None once it is erased."""
+    request = tx.open(run.request)
+    return fingerprint([run.requester, run.agent, request.get("task") or run.id]) if request else None
 
 
 def _actions_of(tx: Transaction, run: RunRow) -> list[tuple[str, ActionState, bool]]:
