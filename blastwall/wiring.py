@@ -11,8 +11,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
+from temporalio.service import RPCError
 
 from blastwall.activities import questions
 from blastwall.activities.engine import Agent, Engine
@@ -144,7 +146,7 @@ def _import_toolkit(name: str, folder: Path) -> Toolkit:
         module = import_module(module_name)
     except ConfigError:
         raise
-    except Exception as error:  # noqa: BLE001 (the user's module may raise anything)
+    except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's module may raise anything)
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
         line = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
         raise ConfigError(f"{place} cannot be imported: {type(error).__name__}: {error}{line}") from None
@@ -191,9 +193,14 @@ def _agent(name: str, project: Project, catalog: Catalog) -> Agent:
 
 async def connect_temporal(address: str, settings: Settings) -> Client:
     options = connection_options(settings)
+    namespace = options["namespace"]
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
-            return await Client.connect(address, runtime=_runtime(), **options)
+            client = await Client.connect(address, runtime=_runtime(), **options)
+            await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=namespace))
+            return client
+    except RPCError as error:
+        raise Unavailable(f"Temporal's namespace {namespace} at {address}: {error.message}") from None
     except (RuntimeError, ValueError, TimeoutError) as error:
         raise Unavailable(f"Temporal at {address} cannot be reached{hint_from(error)}") from None
 

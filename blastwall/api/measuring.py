@@ -12,7 +12,7 @@ class Measuring:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not is_observed() or scope["type"] != "http" or scope["path"] == "/healthz":
+        if not is_observed() or scope["type"] != "http" or scope["path"] in ("/healthz", "/livez"):
             await self._app(scope, receive, send)
             return
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "OTHER"

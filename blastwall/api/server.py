@@ -42,6 +42,11 @@ def create_app(installation: Installation) -> FastAPI:
             raise Unavailable("Temporal cannot be reached")
         return {"status": "ok"}
 
+    @app.get("/livez")
+    async def liveness() -> dict[str, str]:
+        """200 while requests are served. Deciding and halting do not need Temporal."""
+        return {"status": "ok"}
+
     return app
 
 

@@ -105,7 +105,8 @@ def _report(done: Quarantine, revoked: bool) -> None:
         f"Writes now unknown: {done.writes}\n"
         f"Undos now in doubt: {done.undos}\n"
         f"{tokens}\n"
-        "Writes are halted. Start Blastwall, go through `blastwall attention`, then `blastwall resume`."
+        "Writes are halted. Start Blastwall, and have your approvers go through `blastwall attention`, which "
+        "shows each only what they may see. Then `blastwall resume`."
     )
     if done.processes:
         typer.echo(

@@ -1,10 +1,13 @@
 """Composing the long-running processes: `up`, `serve` and `worker`."""
 
 import asyncio
+import math
+import os
 import signal
 import socket
+import time
 from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import structlog
@@ -23,6 +26,7 @@ from blastwall.policies.lint import lint
 from blastwall.wiring import Project, connect, running
 from blastwall.worker import working
 
+_ECHO_SECONDS = 0.5  # A wrapper such as `timeout` passes one signal on twice.
 _log = structlog.get_logger()
 
 
@@ -73,6 +77,7 @@ async def _run(
     stack: LocalStack | None = None,
 ) -> None:
     async with AsyncExitStack() as parts:
+        stop = parts.enter_context(_StopSignals(stack))
         installation = await parts.enter_async_context(connect(project, *_servers(project.settings, local)))
         await parts.enter_async_context(monitored(installation))
         if stack:
@@ -82,25 +87,37 @@ async def _run(
         if listener:
             await parts.enter_async_context(open_doors(installation, listener))
             url = parts.enter_context(_announced(project.settings, listener))
-        with _stop_signal() as stop:
-            typer.echo(f"Blastwall is ready at {url}" if listener else "The worker is ready.")
-            await stop.wait()
+        stop.listen()
+        typer.echo(f"Blastwall is ready at {url}" if listener else "The worker is ready.")
+        await stop.asked.wait()
         installation.engine.stopping = True
         _log.info("stopping")
 
 
-@contextmanager
-def _stop_signal() -> Iterator[asyncio.Event]:
-    """The first signal sets the event. A second one cuts the wait for writes in flight short."""
-    stop, loop = asyncio.Event(), asyncio.get_running_loop()
-    before = {n: handler for n in STOP_SIGNALS if (handler := signal.getsignal(n)) is not signal.SIG_IGN}
-    for number in before:
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+class _StopSignals(ExitStack):
+    """From `listen` to the end of the block, a signal asks for a stop, and a second one ends the process."""
+
+    def __init__(self, stack: LocalStack | None) -> None:
+        super().__init__()
+        self._stack, self._loop, self.asked = stack, asyncio.get_running_loop(), asyncio.Event()
+        self._first_at: float | None = None
+
+    def listen(self) -> None:
+        for number in STOP_SIGNALS:
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                self.callback(signal.signal, number, signal.signal(number, self._handle))
+
+    def _handle(self, number: int, _: object) -> None:
+        if self._first_at is None:
+            self._first_at = time.monotonic()
+            self._loop.call_soon_threadsafe(self.asked.set)
+        elif time.monotonic() - self._first_at > _ECHO_SECONDS:
+            self._first_at = math.inf
+            try:
+                if self._stack:
+                    self._stack.close()
+            finally:  # Unwinding would wait for the very writes that it is to leave.
+                os._exit(128 + number)
 
 
 @contextmanager

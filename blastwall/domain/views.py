@@ -86,7 +86,7 @@ class Run(BaseModel):
     settled: bool
     """A person has dealt with its hand-off."""
     restored: bool
-    """It was open in a backup that was restored, so it cannot be continued."""
+    """It was open or handed off in a backup that was restored, so it cannot be continued."""
     question: Question | None
     """What the requester is being asked."""
     task: str

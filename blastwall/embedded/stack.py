@@ -45,6 +45,9 @@ class LocalStack:
         return endpoints
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         with self._changing, explaining_os_errors():
             cleanup, self._cleanup = self._cleanup, None
             if cleanup:

@@ -22,6 +22,13 @@ def open_runs(tx: Transaction) -> Sequence[str]:
     return tx.connection.execute(query.order_by(_runs.kind != RunKind.UNDO, _runs.id)).scalars().all()
 
 
+def open_to_continuing(tx: Transaction) -> Sequence[str]:
+    """Hand-offs that nobody had taken up."""
+    handed_off = _runs.status == RunStatus.HANDED_OFF, _runs.kind == RunKind.AGENT
+    query = select(_runs.id).where(*handed_off, ~_runs.terms.has_key("continued_as"))
+    return tx.connection.execute(query.order_by(_runs.id)).scalars().all()
+
+
 def processes_connected(tx: Transaction) -> int:
     return int(tx.connection.execute(_LISTENERS).scalar_one())
 

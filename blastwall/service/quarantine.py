@@ -42,6 +42,9 @@ def quarantine(tx: Transaction, *, revoke_tokens: bool = False) -> Quarantine:
     writes, undos = sum(map(_doubt_writes, real)), sum(map(_doubt_undos, real))
     for book in books:
         _hand_off(book)
+    for run_id in restores.open_to_continuing(tx):  # Also an earlier hand-off may have been continued since.
+        book = Book.lock(tx, run_id)
+        book.set(terms=book.run.terms | {"restored": True})
     controls = ControlBook.lock(tx)
     controls.record("restored", runs=len(books), writes=writes, undos=undos)
     controls.halt(ALL_TOOLS, SYSTEM, _HALT)
@@ -65,7 +68,9 @@ def _doubt_undos(book: Book) -> int:
     for undo in pending:
         action = runs.action(book.tx, undo.action_id)
         if action and action.state in (ActionState.APPLIED, ActionState.UNDOING):
-            Book.lock(book.tx, action.run_id).put_in_doubt(action, ActionState.UNDO_FAILED, _UNDO)
+            Book.lock(book.tx, action.run_id).put_in_doubt(
+                action, ActionState.UNDO_FAILED, _UNDO, lands_by=None
+            )
             doubted += 1
         note = book.seal({"reason": _UNDO.model_dump()})
         book.update_undo(undo, outcome=UndoOutcome.FAILED, note=note, attempt=None)

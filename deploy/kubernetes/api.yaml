@@ -19,8 +19,8 @@ spec:
           args: [serve, --host, 0.0.0.0]
           ports:
             - { name: http, containerPort: 8400 }
-          readinessProbe:
-            httpGet: { path: /healthz, port: http }
+          readinessProbe: # Not /healthz: while Temporal is away, the kill switch must still be reached.
+            httpGet: { path: /livez, port: http }
             timeoutSeconds: 8
           lifecycle:
             preStop: # Until the Service has stopped sending requests here.

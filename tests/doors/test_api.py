@@ -26,7 +26,8 @@ def problem(answer):
 
 
 def test_every_route_of_the_api_needs_a_token(http):
-    assert http.get("/healthz", headers={"Authorization": ""}).status_code == 200
+    for probe in ("/healthz", "/livez"):
+        assert http.get(probe, headers={"Authorization": ""}).status_code == 200
     paths = http.get("/openapi.json").json()["paths"]
     routes = [
         (method, path) for path, methods in paths.items() for method in methods if path.startswith("/v1/")

@@ -155,6 +155,17 @@ def test_quarantine_does_the_same_to_a_database_restored_by_other_means(make_wor
     assert states(world.ivy.get(waiting.id)) == ["unknown"]
 
 
+def test_a_hand_off_from_before_the_backup_cannot_be_continued(make_world):
+    world = make_world("[budget]\nturns = 1")
+    run = world.play(call("find_customers"), call("send_mail", to="a@example.com"), "Done.")
+    assert (run.status, run.restored) == ("handed_off", False)
+
+    invoke(world.rig.folder, "quarantine", BLASTWALL_DATABASE_URL=world.rig.database_url)
+
+    with pytest.raises(BlastwallError, match="continuing could repeat"):
+        world.ana.continue_run(run.id)
+
+
 def test_what_is_no_backup_is_refused_before_anything_starts(tmp_path):
     (tmp_path / "blastwall.toml").write_text("")
     (tmp_path / "text.zip").write_text("not a zip")

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from blastwall import Client
 from tests.embedded.support import server_processes
 from tests.world import eventually
 
@@ -82,6 +83,20 @@ def test_a_new_project_survives_kill_9_and_stops_whole_on_ctrl_c(tmp_path):
         assert len(server_processes(tmp_path / ".blastwall", "temporal")) == 1
     assert (process.returncode, server_processes(tmp_path / ".blastwall")) == (0, [])
     assert "Traceback" not in (tmp_path / "up.log").read_text()
+
+
+def test_a_second_signal_leaves_the_write_in_flight_and_still_stops_the_servers(tmp_path):
+    command(tmp_path, "init")
+    with (tmp_path / "my_tools.py").open("a") as tools:
+        tools.write(
+            "\nimport time\nSetStatus.apply = lambda *_: (Path('sending').touch(), time.sleep(600))\n"
+        )
+    with up(tmp_path) as process:
+        with Client((tmp_path / ".blastwall/url").read_text(), command(tmp_path, "token", "ana")) as ana:
+            ana.start("mark Acme as active")
+        eventually((tmp_path / "sending").exists)
+        eventually(lambda: (process.terminate(), process.poll())[1] is not None)
+    assert (process.returncode, server_processes(tmp_path / ".blastwall")) == (128 + signal.SIGTERM, [])
 
 
 def test_the_demo_tells_its_story(tmp_path):

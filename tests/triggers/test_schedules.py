@@ -79,7 +79,7 @@ async def test_a_schedule_follows_the_config_and_starts_each_run_once(make_world
     deploy('every = "1s"', 'every = "2s"')
     assert (await schedule.describe()).schedule.state.paused
     with pytest.raises(ConfigError, match=r"triggers\.digest: Temporal refuses the schedule"):
-        deploy('every = "2s"', 'cron = "0 99 * * *"')
+        deploy('every = "2s"', 'cron = "0 noon * * *"')
     config.write_text("[model]" + config.read_text().partition("[model]")[2])
     world.rig.start_worker()
     with pytest.raises(RPCError):

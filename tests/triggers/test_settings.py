@@ -38,6 +38,7 @@ def load(folder, config):
         ("secret_env", 'actor = "by"\nsecret_env', "triggers.hook.actor: must be a path"),
         ("secret_env", "secret", "triggers.hook.secret: unknown key"),
         ("0 7 * * *", "daily", "triggers.daily.cron: has five fields"),
+        ("0 7 * * *", "*/90 7,24 * * *", "triggers.daily.cron: its hour is '7,24'"),
         ("cron =", 'every = "1h"\ncron =', "one of cron and every"),
         ("cron =", 'timezone = "Mars/Olympus"\ncron =', "is not a time zone"),
         ("triggers.daily", 'triggers."a/b"', "a trigger's name"),

@@ -6,9 +6,8 @@ from datetime import timedelta
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
-from temporalio.service import RPCError
 
 from blastwall.cli.checkup.findings import PATIENCE_SECONDS, Answer, Status, ask
 from blastwall.domain.errors import ConfigError, Unavailable
@@ -56,14 +55,8 @@ class Servers:
     async def temporal(self) -> Answer:
         if not (address := self._settings.temporal_address or (self._local and self._local.temporal_address)):
             return _NOT_RUNNING
-        client = await connect_temporal(address, self._settings)
-        request = DescribeNamespaceRequest(namespace=client.namespace)
-        try:
-            await client.workflow_service.describe_namespace(request, timeout=_PATIENCE)
-        except RPCError as error:
-            raise Unavailable(f"the namespace {client.namespace} at {address}: {error.message}") from None
-        self._temporal = client
-        return f"{address} has the namespace {client.namespace}"
+        self._temporal = await connect_temporal(address, self._settings)
+        return f"{address} has the namespace {self._temporal.namespace}"
 
     async def workers(self) -> Answer:
         if not (self._temporal and self._installation):

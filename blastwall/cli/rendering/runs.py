@@ -53,7 +53,7 @@ def print_attention(attention: Attention) -> None:
         say(f"{run.user}: {shorten(run.task, 200)}", indent=2)
         say(dim(f"blastwall {'' if run.restored else 'continue|'}undo|dismiss {run.id}"), indent=2)
     if attention.more or not (attention.actions or attention.runs):
-        say("There are older ones too." if attention.more else "Nothing needs attention.")
+        say("There are older ones too." if attention.more else "Nothing that you may see needs attention.")
 
 
 def print_runs(runs: Sequence[Run], tool: str | None, target: str | None, *, cut: bool) -> None:

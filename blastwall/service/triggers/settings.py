@@ -14,7 +14,7 @@ from blastwall.infra.settings import DEFAULT_AGENT, Section, Settings
 from blastwall.policies.conditions import Condition
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_CRON_FIELDS = 5
+_CRON_FIELDS = {"minute": (0, 59), "hour": (0, 23), "day": (1, 31), "month": (1, 12), "weekday": (0, 7)}
 
 
 def _check_filter(text: str) -> str:
@@ -30,8 +30,12 @@ def _check_path(path: str) -> str:
 
 
 def _check_cron(text: str) -> str:
-    if len(text.split()) != _CRON_FIELDS:
+    if len(text.split()) != len(_CRON_FIELDS):
         raise ValueError('has five fields, such as "0 7 * * MON-FRI"')
+    # Temporal has the last word, but is asked only when a worker starts.
+    for field, (name, (least, most)) in zip(text.split(), _CRON_FIELDS.items(), strict=True):
+        if any(not least <= int(number) <= most for number in re.findall(r"(?<![/\d])\d{1,9}", field)):
+            raise ValueError(f"its {name} is {field!r}, and must be from {least} to {most}")
     return text
 
 
