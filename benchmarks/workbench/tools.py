@@ -34,20 +34,25 @@ class Receiver:
         return kit
 
 
+def _target(ctx: Context, table: str, key: str) -> str:
+    """The offices share their ids, and a target names one record."""
+    return f"{ctx.agent}/{table}/{key}"
+
+
 def _write(
     name: str, tier: int, offices: Mapping[str, Office], effects: Mapping[str, list[Effect]]
 ) -> type[Write]:
     class Irreversible(Write):
         async def preview(self, ctx: Context) -> Preview:
             change = change_for(offices[ctx.agent], name, self.model_dump())
-            target = f"{change.table}/{change.key or 'new'}"
+            target = _target(ctx, change.table, change.key or "new")
             return Preview(target=target, before=change.before, after=change.after)
 
         async def apply(self, ctx: Context) -> dict[str, str]:
             change = change_for(offices[ctx.agent], name, self.model_dump())
             key = offices[ctx.agent].make(change)
             effects[ctx.agent].append((name, self.model_dump(), ctx.key))
-            return {"table": change.table, "id": key, "target": f"{change.table}/{key}"}
+            return {"table": change.table, "id": key, "target": _target(ctx, change.table, key)}
 
     class Reversible(Irreversible):
         async def undo(self, ctx: Context, receipt: dict[str, Any]) -> None:
