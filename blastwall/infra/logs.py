@@ -4,11 +4,23 @@ import logging
 import os
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 import structlog
 
 from blastwall.domain.errors import ConfigError
+
+
+class _Stderr:
+    """A closed pipe or a full disk loses the line. Raising would end the loop or the write that logged it."""
+
+    def msg(self, line: str) -> None:
+        with suppress(OSError, ValueError):
+            sys.stderr.write(f"{line}\n")
+            sys.stderr.flush()
+
+    debug = info = warning = error = critical = msg
 
 
 def configure_logs(default_level: int = logging.INFO) -> None:
@@ -26,7 +38,7 @@ def configure_logs(default_level: int = logging.INFO) -> None:
             structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer(),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Stderr(),
     )
 
 

@@ -1,6 +1,8 @@
 """Checkpoints are made at intervals, wait for no run, and miss no event."""
 
+import io
 import json
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from blastwall.domain.audit import Checkpoint
 from blastwall.infra.database import Database
+from blastwall.infra.logs import configure_logs
 from blastwall.infra.settings import AuditSettings
 from blastwall.ledger.audit import sealing
 from blastwall.ledger.book import Book
@@ -85,7 +88,12 @@ def test_sealers_that_race_runs_and_each_other_seal_each_event_once(world, monke
     assert not all(checkpoint.complete for checkpoint in world.ivy.audit_checkpoints())
 
 
-def test_a_worker_seals_by_itself_and_sends_every_checkpoint_on(world):
+def test_a_worker_seals_by_itself_and_sends_every_checkpoint_on_though_its_log_is_broken(
+    world, logs, monkeypatch
+):
+    monkeypatch.setattr(sys, "stderr", closed := io.StringIO())
+    configure_logs()
+    closed.close()
     config = world.rig.folder / "blastwall.toml"
     with keeper() as (url, taken):
         world.rig.stop_worker()

@@ -7,7 +7,7 @@ from blastwall.cli import main
 
 
 @pytest.fixture
-def cli(capsys, monkeypatch):
+def cli(capsys, monkeypatch, logs):
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["blastwall", *arguments])
         with pytest.raises(SystemExit) as stopped:
