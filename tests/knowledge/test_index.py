@@ -148,17 +148,22 @@ async def test_replacing_and_removing_reach_the_index(library):
 
 async def test_a_rebuild_embeds_nothing_and_finds_the_same(open_library, embedder):
     library = open_library(embeddings=embedder.settings)
-    texts = {"a": "walrus tusks", "b": "walrus", "c": "walrus tusks", "d": "between themselves"}
-    for name, words in texts.items():
-        await put(library, f"{name}.txt", words)
+    # Qdrant orders equal scores either way, so these three differ by keywords and by vectors.
+    walruses = ["walrus", "walrus tusks", "walrus tusks gleam white"]
+    for number, words in enumerate([*walruses, "between themselves", "between themselves"]):
+        await put(library, f"{number}.txt", words)
     await library.catch_up()
-    assert sorted(embedder.texts) == ["between themselves", "walrus", "walrus tusks"]
+    assert sorted(embedder.texts) == ["between themselves", *walruses]
+    before = await library.search(ANA, "walrus", limit=3)
+    assert [item.document for item in before.items] == ["0.txt", "1.txt", "2.txt"]
     embedder.texts.clear()
     await library.rebuild()
     assert embedder.texts == []
-    first, *twins = await found(library, "walrus", limit=3)  # Equal passages come in either order.
-    assert (first, sorted(twins)) == ("b.txt", ["a.txt", "c.txt"])
-    assert await found(library, "between themselves", limit=1) == ["d.txt"]  # By its vector alone.
+    assert await library.search(ANA, "walrus", limit=3) == before
+    assert sorted(await found(library, "between themselves", limit=2)) == [
+        "3.txt",
+        "4.txt",
+    ]  # By vectors alone.
 
 
 async def test_another_model_embeds_anew_and_the_old_vectors_go(open_library, embedder):
