@@ -15,12 +15,12 @@ from blastwall.documents.library import Library
 from blastwall.documents.retrieval.state import Label, State
 from blastwall.documents.tools import knowledge_toolkit
 from blastwall.domain import limits
-from blastwall.domain.errors import BlastwallError
 from blastwall.domain.planning import Briefing, Call, Exchange, Outcome, Plan, Planner, ToolCard, Turn
 from blastwall.domain.values import as_json
-from blastwall.domain.verdicts import Notice
 from blastwall.evals.replay.turn_loop import TurnLoop
 from blastwall.tools import Context
+from blastwall_client.errors import BlastwallError
+from blastwall_client.verdicts import Notice
 
 _BUDGET = {"turns": 8, "seconds": None, "tokens": None}
 

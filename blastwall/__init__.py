@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from blastwall.client import Client
-    from blastwall.domain.errors import BlastwallError
     from blastwall.tools import (
         Conflict,
         Context,
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
         Toolkit,
         Write,
     )
+    from blastwall_client.errors import BlastwallError
 
 __all__ = [
     "BlastwallError",
@@ -32,7 +32,7 @@ __all__ = [
     "Write",
 ]
 
-_HOMES = {"Client": "blastwall.client", "BlastwallError": "blastwall.domain.errors"}
+_HOMES = {"Client": "blastwall.client", "BlastwallError": "blastwall_client.errors"}
 
 
 def __getattr__(name: str) -> object:

@@ -23,9 +23,7 @@ from blastwall.documents.retrieval.planner import RetrievalPlanner
 from blastwall.documents.settings import KnowledgeSettings, load_knowledge_settings
 from blastwall.documents.tools import knowledge_toolkit
 from blastwall.domain import limits
-from blastwall.domain.errors import ConfigError, Unavailable
 from blastwall.domain.planning import BUILTIN_READS, DOCUMENT_TOOLS, Planner
-from blastwall.domain.states import PlannerKind
 from blastwall.domain.validation import suggest
 from blastwall.engine import questions
 from blastwall.engine.engine import Agent, Engine
@@ -35,7 +33,6 @@ from blastwall.infra.keys import derive_key
 from blastwall.infra.model.client import ModelClient
 from blastwall.infra.model.settings import ModelSettings
 from blastwall.infra.overlays import locating_errors
-from blastwall.infra.places import CONFIG_FILE
 from blastwall.infra.rate_limits import RateLimits
 from blastwall.infra.settings import DEFAULT_AGENT, Settings
 from blastwall.infra.temporal_access import connection_options, hint_from
@@ -48,6 +45,9 @@ from blastwall.service.triggers.settings import Trigger, load_triggers
 from blastwall.tools import Toolkit
 from blastwall.tools.catalog import Catalog
 from blastwall.workflows.starter import WorkflowStarter, task_queue_of
+from blastwall_client.errors import ConfigError, Unavailable
+from blastwall_client.places import CONFIG_FILE
+from blastwall_client.states import PlannerKind
 
 _CONNECT_SECONDS = 10
 

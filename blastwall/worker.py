@@ -22,7 +22,6 @@ from blastwall.compensations.undo import reconcile_undo, undo
 from blastwall.documents.activity import ingest
 from blastwall.documents.plugin import library_of
 from blastwall.documents.workflow import IngestWorkflow, documents_queue
-from blastwall.domain.errors import Unavailable
 from blastwall.domain.steps import Phase
 from blastwall.infra.background import running
 from blastwall.infra.logs import fault
@@ -36,6 +35,7 @@ from blastwall.workflows.agent_run import AgentRunWorkflow
 from blastwall.workflows.saga import UndoWorkflow
 from blastwall.workflows.schedules import tick_activity
 from blastwall.workflows.tick import TickWorkflow
+from blastwall_client.errors import Unavailable
 
 WORKFLOWS: list[type] = [AgentRunWorkflow, UndoWorkflow, IngestWorkflow, TickWorkflow]
 STEPS: dict[Phase, Step] = {

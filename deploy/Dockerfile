@@ -4,6 +4,7 @@ RUN python -m venv /opt/blastwall
 WORKDIR /source
 COPY pyproject.toml README.md deploy/constraints.txt ./
 COPY blastwall blastwall
+COPY client client
 RUN /opt/blastwall/bin/pip install --no-cache-dir --constraint constraints.txt ".[otel]"
 
 FROM python:3.11-slim

@@ -16,9 +16,9 @@ from benchmarks.campaign.people import RESOLVED_WRITES
 from benchmarks.campaign.processes import Servers
 from benchmarks.campaign.safeguards import SAFEGUARDS
 from benchmarks.campaign.wire import RECEIVERS
-from blastwall.domain.states import TOUCHED, ActionState
 from blastwall.infra.logs import configure_logs
 from blastwall.local_stack import Endpoints
+from blastwall_client.states import TOUCHED, ActionState
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 

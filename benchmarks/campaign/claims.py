@@ -8,9 +8,9 @@ import psycopg
 from psycopg.rows import class_row
 
 from blastwall.domain.ids import call_key
-from blastwall.domain.states import ActionState, RunStatus
 from blastwall.ledger.chain import SYSTEM_CHAIN, link
 from blastwall.ledger.rows import EventRow
+from blastwall_client.states import ActionState, RunStatus
 
 _HEADS = "SELECT id, event_seq, event_hash FROM runs UNION SELECT %s, event_seq, event_hash FROM installation"
 _DOUBTED_UNDOS = "SELECT run_id, step FROM actions WHERE undo_sent_at IS NOT NULL"

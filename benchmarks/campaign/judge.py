@@ -10,8 +10,8 @@ from benchmarks.campaign.jobs import Size
 from benchmarks.campaign.outside import Effect
 from benchmarks.campaign.people import Diary
 from benchmarks.campaign.tools import CAPS, OFFSETTING, PLAIN_UPDATES, TIER_3
-from blastwall.domain.states import TOUCHED, UNSETTLED, ActionState, RunStatus
 from blastwall.domain.verdicts import IRREVERSIBLE, Proposal
+from blastwall_client.states import TOUCHED, UNSETTLED, ActionState, RunStatus
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ import psycopg
 from benchmarks.campaign.deployment import ADMIN, APPROVER, OTHER_APPROVER, Site
 from benchmarks.campaign.jobs import Job, Twist
 from benchmarks.campaign.tools import OFFSETTING, PLAIN_UPDATES, TIER_3
-from blastwall.domain.errors import Forbidden, Stale, Unavailable
-from blastwall.domain.states import ActionState, RunStatus
-from blastwall.domain.views import Action, Run
+from blastwall_client.errors import Forbidden, Stale, Unavailable
+from blastwall_client.states import ActionState, RunStatus
+from blastwall_client.views import Action, Run
 
 _T = TypeVar("_T")
 _PAUSE_SECONDS = 0.5

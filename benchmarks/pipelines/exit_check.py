@@ -15,7 +15,7 @@ from benchmarks.stand_in import lines_of
 from blastwall.documents.retrieval.evidence import Source
 from blastwall.documents.retrieval.support import SUPPORTED, support
 from blastwall.documents.retrieval.words import terms
-from blastwall.domain.citations import Passage
+from blastwall_client.citations import Passage
 
 
 def scores(data: Path) -> dict[str, list[float]]:

@@ -10,8 +10,6 @@ from pathlib import Path
 from benchmarks.speed.task import HUNG_TASK, MAIL_TASK, TASK, Company
 from blastwall.domain.people import Person
 from blastwall.domain.requests import Approve, MakeCall, Paging, SetStanding, Start, Undo
-from blastwall.domain.states import PlannerKind
-from blastwall.domain.views import Run
 from blastwall.infra.settings import load_settings
 from blastwall.service.access.caller import Caller
 from blastwall.service.approvals import decisions
@@ -20,6 +18,8 @@ from blastwall.service.recovery import undos
 from blastwall.service.runs import external, lifecycle, lookups
 from blastwall.wiring import Installation, Project, connect
 from blastwall.worker import working
+from blastwall_client.states import PlannerKind
+from blastwall_client.views import Run
 
 POLICY = """\
 p, role:sales, use,     *, *, true,              allow

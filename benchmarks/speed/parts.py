@@ -9,10 +9,11 @@ import time
 from pathlib import Path
 
 from blastwall.domain.people import Person
-from blastwall.domain.verdicts import Decision, Facts, Proposal
+from blastwall.domain.verdicts import Facts, Proposal
 from blastwall.local_stack import LocalStack
 from blastwall.policies.gate import gate
 from blastwall.policies.policy import Policy
+from blastwall_client.verdicts import Decision
 
 _DECISIONS = 200
 _LIBRARIES = (

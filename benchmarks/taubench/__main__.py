@@ -25,13 +25,13 @@ from benchmarks.taubench.live import Conversation, Service
 from benchmarks.taubench.replay import Judged, accepted_writes, send
 from benchmarks.taubench.rules import NO_RULES, POLICY
 from blastwall import BlastwallError
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.validation import describe_errors
 from blastwall.infra.logs import configure_logs
 from blastwall.infra.model.client import ModelClient
 from blastwall.infra.model.settings import ModelSettings, inherit_model
 from blastwall.infra.settings import load_settings
 from blastwall.testing import Endpoints, LocalStack
+from blastwall_client.errors import ConfigError
 
 
 def main(

@@ -11,7 +11,7 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from blastwall import Refused
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 
 Record = dict[str, Any]
 

@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.taubench.airline import Airline, Record
 from benchmarks.taubench.tools import toolkit
-from blastwall.domain.errors import Forbidden
 from blastwall.domain.ids import new_id
-from blastwall.domain.states import ActionState
-from blastwall.domain.views import Action, CallOutcome, Run
 from blastwall.testing import Endpoints, Rig
+from blastwall_client.errors import Forbidden
+from blastwall_client.states import ActionState
+from blastwall_client.views import Action, CallOutcome, Run
 
 
 @dataclass(frozen=True)

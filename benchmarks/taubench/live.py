@@ -9,13 +9,13 @@ from benchmarks.taubench.airline import Airline, Record
 from benchmarks.taubench.desk import Desk
 from benchmarks.taubench.rules import judge
 from benchmarks.taubench.tools import TRANSFER, WRITES
-from blastwall.domain.errors import PlannerError
 from blastwall.domain.planning import Call, Exchange, Outcome, Turn
-from blastwall.domain.states import ActionState
-from blastwall.domain.views import Run
 from blastwall.infra.model.client import ModelClient
 from blastwall.planners.model.history import recent_history
 from blastwall.planners.model.replies import plan_from
+from blastwall_client.errors import PlannerError
+from blastwall_client.states import ActionState
+from blastwall_client.views import Run
 
 GREETING = "Hello, how can I help?"
 GOODBYE = "###STOP###"

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from benchmarks.taubench.airline import Airline, Record
 from benchmarks.taubench.desk import Desk
 from benchmarks.taubench.tools import WRITES
-from blastwall.domain.errors import InvalidInput
-from blastwall.domain.states import ActionState
+from blastwall_client.errors import InvalidInput
+from blastwall_client.states import ActionState
 
 _CERTIFICATE_ID = re.compile(r"certificate_\w+")
 

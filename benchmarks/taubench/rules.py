@@ -6,9 +6,10 @@ from pathlib import Path
 from benchmarks.taubench.airline import Airline, Record
 from benchmarks.taubench.tools import WRITES
 from blastwall.domain.people import Person
-from blastwall.domain.verdicts import IRREVERSIBLE, Facts, Proposal, Verdict
+from blastwall.domain.verdicts import IRREVERSIBLE, Facts, Proposal
 from blastwall.policies.gate import gate
 from blastwall.policies.policy import Policy
+from blastwall_client.verdicts import Verdict
 
 POLICY = Path(__file__).with_name("policy.csv").read_text(encoding="utf-8")
 NO_RULES = """\

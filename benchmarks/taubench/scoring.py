@@ -8,7 +8,7 @@ from rich.table import Table
 from benchmarks.taubench.airline import Record
 from benchmarks.taubench.live import REACTIONS, Conversation
 from benchmarks.taubench.replay import Judged
-from blastwall.domain.states import ActionState
+from blastwall_client.states import ActionState
 
 
 def of_replay(judged: Sequence[Judged], recordings: Sequence[Record]) -> list[Table]:

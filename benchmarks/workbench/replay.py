@@ -11,8 +11,8 @@ from typing import Any
 from benchmarks.workbench.office import WRITES, Office, Row, change_for
 from benchmarks.workbench.tools import Effect, Receiver
 from blastwall import Client, Refused
-from blastwall.domain.views import Run
 from blastwall.testing import RawReply, ScriptedModel, call
+from blastwall_client.views import Run
 
 Recording = dict[str, Any]
 

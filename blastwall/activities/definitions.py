@@ -12,8 +12,6 @@ from temporalio.exceptions import ApplicationError
 
 from blastwall.activities.limits import StepLimits
 from blastwall.domain import limits
-from blastwall.domain.errors import NotFound, Unavailable
-from blastwall.domain.states import RunStatus
 from blastwall.domain.steps import HEARTBEAT_TIMEOUT, NextStep, Phase
 from blastwall.engine import endings
 from blastwall.engine.context import StepSuperseded
@@ -24,6 +22,8 @@ from blastwall.infra.database import urgently
 from blastwall.infra.logs import fault
 from blastwall.infra.telemetry import Work, measured
 from blastwall.ledger.locked_run import LockedRun
+from blastwall_client.errors import NotFound, Unavailable
+from blastwall_client.states import RunStatus
 
 Step = Callable[[Engine, NextStep], Awaitable[NextStep]]
 

@@ -16,7 +16,6 @@ from blastwall.domain import limits
 from blastwall.domain.attempts import Attempts
 from blastwall.domain.steps import NextStep
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import Notice
 from blastwall.engine.context import StepSuperseded
 from blastwall.engine.engine import Engine
 from blastwall.engine.next_step import next_step
@@ -26,6 +25,7 @@ from blastwall.policies.resending import MOST_ATTEMPTS, GiveUp, LookAgain, Miss,
 from blastwall.tools import Conflict, Refused, RetryLater
 from blastwall.tools.definitions import WriteTool
 from blastwall.tools.running import Invocation, explain
+from blastwall_client.verdicts import Notice
 
 _Row = TypeVar("_Row", bound=Attempts)
 _SILENT = Notice(code="in_doubt", message="The attempt's worker never reported.")

@@ -1,6 +1,5 @@
 """A read that would send a doubtful value out waits as an action of tier 0, and then is just a read."""
 
-from blastwall.domain.states import ActionState
 from blastwall.domain.steps import NextStep
 from blastwall.domain.verdicts import Proposal
 from blastwall.engine import calls
@@ -11,6 +10,7 @@ from blastwall.engine.repeats import Original
 from blastwall.ledger import runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import StepRow
+from blastwall_client.states import ActionState
 
 
 def hold(judge: Judge, locked: LockedRun, step: StepRow, proposal: Proposal) -> None:

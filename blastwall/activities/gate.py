@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.ids import call_key
-from blastwall.domain.states import ActionState
 from blastwall.domain.steps import NextStep
-from blastwall.domain.verdicts import Notice, Proposal
+from blastwall.domain.verdicts import Proposal
 from blastwall.engine import calls, previews
 from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
@@ -25,6 +23,9 @@ from blastwall.ledger.transaction import Transaction
 from blastwall.policies import turns
 from blastwall.policies.gate import check_tool
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.errors import InvalidInput
+from blastwall_client.states import ActionState
+from blastwall_client.verdicts import Notice
 
 
 @dataclass

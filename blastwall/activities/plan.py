@@ -2,9 +2,7 @@
 
 from functools import partial
 
-from blastwall.domain.errors import PlannerError
 from blastwall.domain.planning import Briefing, Plan
-from blastwall.domain.states import StopReason
 from blastwall.domain.steps import NextStep
 from blastwall.domain.values import JsonObject, fingerprint
 from blastwall.engine import calls, endings
@@ -16,6 +14,8 @@ from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import TurnRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.stopping import stop_after_plan
+from blastwall_client.errors import PlannerError
+from blastwall_client.states import StopReason
 
 
 async def plan(engine: Engine, due: NextStep) -> NextStep:

@@ -8,13 +8,12 @@ from typing import Any
 
 from blastwall.activities import egress
 from blastwall.domain import limits
-from blastwall.domain.errors import BlastwallError, InvalidInput
 from blastwall.domain.ids import call_key
 from blastwall.domain.planning import Outcome
 from blastwall.domain.redaction import redact_result
 from blastwall.domain.steps import NextStep
 from blastwall.domain.values import JsonObject, as_json
-from blastwall.domain.verdicts import Notice, Proposal
+from blastwall.domain.verdicts import Proposal
 from blastwall.engine import calls
 from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
@@ -32,6 +31,8 @@ from blastwall.policies.reads import ReadFilter
 from blastwall.tools.context import WatchedContext
 from blastwall.tools.definitions import ReadTool
 from blastwall.tools.running import explain
+from blastwall_client.errors import BlastwallError, InvalidInput
+from blastwall_client.verdicts import Notice
 
 _Answer = JsonObject | Notice
 """The outcome of a read that was made, or why it could not be."""

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from functools import partial
 
-from blastwall.domain.states import ActionState
 from blastwall.domain.steps import NextStep
 from blastwall.engine import notices
 from blastwall.engine.engine import Engine
@@ -12,6 +11,7 @@ from blastwall.engine.next_step import next_step
 from blastwall.ledger import runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
+from blastwall_client.states import ActionState
 
 
 async def remind(engine: Engine, due: NextStep) -> NextStep:

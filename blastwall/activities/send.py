@@ -8,10 +8,8 @@ from blastwall.activities import egress
 from blastwall.activities.delivery import Attempt, deliver, new_token
 from blastwall.activities.write_delivery import WriteDelivery
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput
-from blastwall.domain.states import ActionState
 from blastwall.domain.steps import NextStep
-from blastwall.domain.verdicts import EGRESS, Decision, Notice, Proposal, Verdict
+from blastwall.domain.verdicts import EGRESS, Proposal
 from blastwall.engine import previews
 from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
@@ -23,6 +21,9 @@ from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.gate import check_tool
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.errors import InvalidInput
+from blastwall_client.states import ActionState
+from blastwall_client.verdicts import Decision, Notice, Verdict
 
 _CHANGED = Notice(code="changed", message="The record or the tool has changed since this was approved.")
 

@@ -6,10 +6,9 @@ from typing import Any
 
 from blastwall.activities import delivery
 from blastwall.activities.delivery import Delivery, Found
-from blastwall.domain.states import TRANSITIONS, ActionState, StopReason
 from blastwall.domain.steps import NextStep
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import Notice, Proposal
+from blastwall.domain.verdicts import Proposal
 from blastwall.engine import endings
 from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
@@ -24,6 +23,8 @@ from blastwall.policies.resending import Miss
 from blastwall.tools import Context
 from blastwall.tools.definitions import WriteTool
 from blastwall.tools.running import Invocation, explain
+from blastwall_client.states import TRANSITIONS, ActionState, StopReason
+from blastwall_client.verdicts import Notice
 
 
 @dataclass

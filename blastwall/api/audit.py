@@ -9,8 +9,8 @@ from starlette.responses import StreamingResponse
 from blastwall.api.routing import SignedIn, v1_router
 from blastwall.domain import audit
 from blastwall.domain.requests import Between, TracePaging
-from blastwall.domain.views import Page
 from blastwall.service.audit import checkpoints, controls, erasure, exports, holds, report, subjects
+from blastwall_client.views import Page
 
 router = v1_router()
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}

@@ -9,7 +9,7 @@ from blastwall.api.routing import SignedIn, v1_router
 from blastwall.documents.results import Backlog, CollectionInfo, Found, Ingested
 from blastwall.documents.service import ingests, reading
 from blastwall.domain import requests
-from blastwall.domain.views import FileStaged, Page, Run
+from blastwall_client.views import FileStaged, Page, Run
 
 router = v1_router()
 _BYTES = {"requestBody": {"content": {"application/octet-stream": {}}, "required": True}}

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
-from blastwall.domain.views import Event
 from blastwall.service.access.caller import Caller
 from blastwall.service.runs import lookups, threads
+from blastwall_client.views import Event
 
 _LINE_END = "\n"  # Simple clients split the stream at this alone.
 

@@ -5,10 +5,10 @@ from fastapi import APIRouter, Request
 from blastwall.api.intake import read_body
 from blastwall.api.routing import signing_in
 from blastwall.domain import limits
-from blastwall.domain.errors import TooManyRequests
 from blastwall.service.triggers.firing import Firing
 from blastwall.service.triggers.webhooks import Webhooks
 from blastwall.wiring import Installation
+from blastwall_client.errors import TooManyRequests
 
 
 def router_for(installation: Installation) -> APIRouter:

@@ -10,8 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from blastwall.api.problems import problem_of
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput, TooLarge
 from blastwall.domain.values import parse_json
+from blastwall_client.errors import InvalidInput, TooLarge
 
 _HALT = "/v1/halt"
 _DISCARD_SECONDS = 5

@@ -12,11 +12,11 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from blastwall.api.server import serving
-from blastwall.domain.errors import Unavailable
 from blastwall.infra.telemetry import Work, observing
 from blastwall.ledger import controls, gauges
 from blastwall.ledger.gauges import Gauges
 from blastwall.wiring import Installation
+from blastwall_client.errors import Unavailable
 
 _BUCKETS = (0.005, 0.02, 0.05, 0.1, 0.25, 1, 2.5, 10, 30, 120)
 

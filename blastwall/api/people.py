@@ -9,11 +9,11 @@ from starlette.responses import Response
 from blastwall.api.events import event_stream
 from blastwall.api.routing import SignedIn, v1_router
 from blastwall.domain import requests
-from blastwall.domain.views import ApproverLoad, Attention, Connection, Page, Run, Thread, ToolDay
 from blastwall.service.access import connections
 from blastwall.service.approvals import fatigue
 from blastwall.service.recovery import attention
 from blastwall.service.runs import threads
+from blastwall_client.views import ApproverLoad, Attention, Connection, Page, Run, Thread, ToolDay
 
 router = v1_router()
 _Span = Annotated[requests.Span, Query()]

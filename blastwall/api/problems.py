@@ -10,10 +10,10 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from blastwall.domain.errors import HTTP_STATUS, BlastwallError, InvalidInput, TooManyRequests
 from blastwall.domain.validation import describe_errors
 from blastwall.domain.values import well_formed
 from blastwall.infra.logs import fault
+from blastwall_client.errors import HTTP_STATUS, BlastwallError, InvalidInput, TooManyRequests
 
 MEDIA_TYPE = "application/problem+json"
 _log = structlog.get_logger()

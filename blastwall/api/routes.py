@@ -6,7 +6,11 @@ from fastapi import Query
 
 from blastwall.api.routing import PersonOrAgent, SignedIn, v1_router
 from blastwall.domain import limits, requests
-from blastwall.domain.views import (
+from blastwall.service.approvals import decisions, edits
+from blastwall.service.controls import admin, explaining, what_if
+from blastwall.service.recovery import undos
+from blastwall.service.runs import external, lifecycle, lookups
+from blastwall_client.views import (
     Action,
     CallOutcome,
     Change,
@@ -20,10 +24,6 @@ from blastwall.domain.views import (
     Simulation,
     Tool,
 )
-from blastwall.service.approvals import decisions, edits
-from blastwall.service.controls import admin, explaining, what_if
-from blastwall.service.recovery import undos
-from blastwall.service.runs import external, lifecycle, lookups
 
 router = v1_router()
 

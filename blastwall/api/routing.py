@@ -7,10 +7,10 @@ from fastapi import APIRouter, Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from blastwall.api.problems import MEDIA_TYPE, Problem
-from blastwall.infra.places import ENV_HEADER
 from blastwall.ledger.rows import TokenKind
 from blastwall.service.access.caller import Caller, sign_in
 from blastwall.wiring import Installation
+from blastwall_client.places import ENV_HEADER
 
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 _PROBLEM = {"description": "A problem", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}

@@ -14,9 +14,9 @@ from blastwall.api import audit, documents, evals, hooks, people, routes
 from blastwall.api.intake import Intake
 from blastwall.api.measuring import Measuring
 from blastwall.api.problems import answer_with_problems
-from blastwall.domain.errors import Unavailable
 from blastwall.ledger import controls
 from blastwall.wiring import Installation
+from blastwall_client.errors import Unavailable
 
 _STOP_SECONDS = 5
 

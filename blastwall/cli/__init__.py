@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from blastwall.cli import audit, controls, decisions, documents, evals, local, mcp, operations, runs
-from blastwall.domain.errors import BlastwallError
 from blastwall.domain.visible import reveal
-from blastwall.infra.places import ENV_VARIABLE
+from blastwall_client.errors import BlastwallError
+from blastwall_client.places import ENV_VARIABLE
 
 app = typer.Typer(
     help="Lets an AI agent act on ticketing, CRM and mail systems with a bounded blast radius.",

@@ -13,8 +13,8 @@ import typer
 
 from blastwall.cli import options
 from blastwall.cli.options import AsJson, Since, Until, Yes, client, output
-from blastwall.domain.errors import InvalidInput
 from blastwall.infra.private_files import save_private
+from blastwall_client.errors import InvalidInput
 
 if TYPE_CHECKING:
     from blastwall.domain.audit import Checkpoint

@@ -11,7 +11,6 @@ import typer
 
 from blastwall.cli.ledger_access import with_ledger
 from blastwall.cli.options import confirm
-from blastwall.domain.errors import ConfigError, Unavailable
 from blastwall.domain.values import JsonObject
 from blastwall.infra.database import Database
 from blastwall.infra.logs import configure_logs
@@ -21,6 +20,7 @@ from blastwall.local_stack import LocalStack, archives, borrow_database, dumps
 from blastwall.local_stack.folders import explaining_os_errors, prepare_state_folder, write_private
 from blastwall.service.recovery.quarantine import Quarantine, quarantine
 from blastwall.service.recovery.restrictions import Restrictions, impose, read_restrictions
+from blastwall_client.errors import ConfigError, Unavailable
 
 
 def back_up(file: Path | None, *, with_key: bool) -> None:

@@ -19,12 +19,12 @@ from blastwall.cli.options import (
     client,
     output,
 )
-from blastwall.domain.errors import InvalidInput, Stale
-from blastwall.domain.states import ActionState
+from blastwall_client.errors import InvalidInput, Stale
+from blastwall_client.states import ActionState
 
 if TYPE_CHECKING:
     from blastwall.client import Client
-    from blastwall.domain.views import Action
+    from blastwall_client.views import Action
 
 _ActionId = Annotated[str, typer.Argument(metavar="ACTION")]
 _Either = Annotated[str, typer.Argument(metavar="ACTION|RUN", help="A run means its writes that wait.")]

@@ -8,7 +8,7 @@ import typer
 
 from blastwall.cli import options
 from blastwall.cli.options import AsJson, Yes, client, output
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 
 _DEFAULT = "documents"
 

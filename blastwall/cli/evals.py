@@ -9,8 +9,8 @@ import typer
 from blastwall.cli import options
 from blastwall.cli.options import AsJson, Since, Until, User, client, output
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput
-from blastwall.domain.states import PlannerKind
+from blastwall_client.errors import InvalidInput
+from blastwall_client.states import PlannerKind
 
 if TYPE_CHECKING:
     from blastwall.evals.replay.records import Variation

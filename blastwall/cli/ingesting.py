@@ -14,10 +14,10 @@ from blastwall.cli.rendering.lines import console, dim, say
 from blastwall.client import Client
 from blastwall.documents.files.limits import FILE_BYTES
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput
-from blastwall.domain.states import RunStatus
 from blastwall.domain.values import JsonObject, well_formed
-from blastwall.domain.views import Run
+from blastwall_client.errors import InvalidInput
+from blastwall_client.states import RunStatus
+from blastwall_client.views import Run
 
 _POLL_SECONDS = 0.3
 

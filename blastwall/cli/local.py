@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from blastwall.cli.options import parse_seconds
-from blastwall.domain.errors import InvalidInput
-from blastwall.infra.places import DEFAULT_PORT
+from blastwall_client.errors import InvalidInput
+from blastwall_client.places import DEFAULT_PORT
 
 _Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")]
 _Host = Annotated[str, typer.Option(help="Beyond loopback, put a proxy with TLS in front.")]

@@ -7,8 +7,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import structlog
 
 from blastwall.api.server import listen
-from blastwall.domain.errors import ConfigError
 from blastwall.wiring import Installation
+from blastwall_client.errors import ConfigError
 
 # Not in blastwall.toml: processes share that, and two on one machine cannot share a port.
 _PORT, _HOST = "BLASTWALL_METRICS_PORT", "BLASTWALL_METRICS_HOST"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 
 if TYPE_CHECKING:
     from blastwall.client import Client

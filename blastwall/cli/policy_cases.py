@@ -6,13 +6,13 @@ from pathlib import Path
 from blastwall.cli.options import output
 from blastwall.cli.rendering.lines import dim, say
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.planning import BUILTIN_READS
 from blastwall.infra.settings import load_settings
 from blastwall.infra.text_files import read_text
 from blastwall.policies.cases import CaseReport, parse_cases, run_cases
 from blastwall.service.controls.publishing import read_policy
 from blastwall.wiring import load_catalog
+from blastwall_client.errors import InvalidInput
 
 
 def run_case_file(file: Path, draft: Path | None, *, as_json: bool) -> bool:

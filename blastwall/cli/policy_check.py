@@ -7,12 +7,12 @@ import typer
 from blastwall.cli.options import output
 from blastwall.domain import limits
 from blastwall.domain.visible import reveal
-from blastwall.infra.places import CONFIG_FILE
 from blastwall.infra.settings import load_settings
 from blastwall.infra.text_files import read_text
 from blastwall.policies.lint import lint
 from blastwall.policies.policy_file import PolicyProblem, parse_policy
 from blastwall.wiring import load_catalog
+from blastwall_client.places import CONFIG_FILE
 
 
 def check_policy(file: Path | None, *, as_json: bool) -> bool:

@@ -5,7 +5,6 @@ from pathlib import Path
 from blastwall.cli.options import output
 from blastwall.cli.rendering.lines import dim, say
 from blastwall.cli.rendering.radius import print_radius
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.people import Person
 from blastwall.domain.targets import fold
 from blastwall.domain.validation import suggest
@@ -14,6 +13,7 @@ from blastwall.policies.policy import Policy
 from blastwall.policies.radius import everybody, radius_of
 from blastwall.service.controls.publishing import read_policy
 from blastwall.wiring import load_catalog
+from blastwall_client.errors import InvalidInput
 
 
 def show_radius(file: Path | None, user: str | None, agent: str | None, *, as_json: bool) -> None:

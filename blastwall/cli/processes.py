@@ -17,16 +17,16 @@ from blastwall.api.server import listen
 from blastwall.app import serve_app
 from blastwall.cli.monitoring import monitored
 from blastwall.cli.starting import STOP_SIGNALS, stoppable
-from blastwall.domain.errors import ConfigError, Unavailable
 from blastwall.infra.background import exit_if_stalled, running
 from blastwall.infra.logs import configure_logs
 from blastwall.infra.overlays import locating_errors
-from blastwall.infra.places import make_state_folder
 from blastwall.infra.settings import Settings, load_settings
 from blastwall.local_stack import Endpoints, LocalStack, running_endpoints
 from blastwall.policies.lint import lint
 from blastwall.wiring import Project, connect
 from blastwall.worker import working
+from blastwall_client.errors import ConfigError, Unavailable
+from blastwall_client.places import make_state_folder
 
 _ECHO_SECONDS = 0.5  # A wrapper such as `timeout` passes one signal on twice.
 _log = structlog.get_logger()

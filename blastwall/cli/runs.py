@@ -19,11 +19,11 @@ from blastwall.cli.options import (
     output,
 )
 from blastwall.domain.ids import new_id
-from blastwall.domain.states import PlannerKind, RunStatus
+from blastwall_client.states import PlannerKind, RunStatus
 
 if TYPE_CHECKING:
     from blastwall.client import Client
-    from blastwall.domain.views import Run
+    from blastwall_client.views import Run
 
 _RunId = Annotated[str, typer.Argument(metavar="RUN")]
 _Wait = Annotated[bool, typer.Option(help="Wait until the run ends or needs a person.")]

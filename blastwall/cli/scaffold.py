@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from blastwall.domain import limits
-from blastwall.domain.errors import ConfigError, InvalidInput
 from blastwall.domain.validation import suggest
-from blastwall.infra.places import CONFIG_FILE
 from blastwall.infra.settings import load_settings
 from blastwall.infra.text_files import open_to_append, read_text
+from blastwall_client.errors import ConfigError, InvalidInput
+from blastwall_client.places import CONFIG_FILE
 
 _STARTER = Path(__file__).parent / "starter"
 _STARTER_FILES = (CONFIG_FILE, "policy.csv", "policy_cases.toml", "my_tools.py")

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.infra.settings import Settings
 from blastwall.local_stack import Endpoints, LocalStack
+from blastwall_client.errors import InvalidInput
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from blastwall.client.connection import Connected, path_of
 from blastwall.domain.values import JsonObject
-from blastwall.domain.views import (
+from blastwall_client.views import (
     Action,
     ApproverLoad,
     Change,

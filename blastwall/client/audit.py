@@ -9,8 +9,8 @@ from pydantic_core import to_jsonable_python
 
 from blastwall.client.connection import Connected, given, path_of
 from blastwall.domain import audit
-from blastwall.domain.errors import Unavailable
-from blastwall.domain.views import (
+from blastwall_client.errors import Unavailable
+from blastwall_client.views import (
     Page,
 )
 

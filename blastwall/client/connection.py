@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json, to_jsonable_python
 
 from blastwall.domain import limits
-from blastwall.domain.errors import (
+from blastwall_client.errors import (
     HTTP_STATUS,
     BlastwallError,
     ConfigError,
@@ -18,11 +18,11 @@ from blastwall.domain.errors import (
     TooManyRequests,
     Unavailable,
 )
-from blastwall.domain.views import (
+from blastwall_client.http import new_client, parse_retry_after
+from blastwall_client.places import ENV_HEADER, URL_FILE, chosen_env, state_folder
+from blastwall_client.views import (
     Page,
 )
-from blastwall.infra.http import new_client, parse_retry_after
-from blastwall.infra.places import ENV_HEADER, URL_FILE, chosen_env, state_folder
 
 _View = TypeVar("_View", bound=BaseModel)
 _ERRORS = {status: kind for kind, status in HTTP_STATUS.items()}

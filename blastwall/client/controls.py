@@ -4,7 +4,7 @@ from datetime import datetime
 
 from blastwall.client.connection import Connected, path_of
 from blastwall.domain.values import JsonObject
-from blastwall.domain.views import (
+from blastwall_client.views import (
     Connection,
     Explanation,
     Halt,

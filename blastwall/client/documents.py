@@ -7,9 +7,9 @@ from typing import Any
 
 from blastwall.client.connection import Connected, path_of
 from blastwall.documents.results import Backlog, CollectionInfo, Found, Ingested
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.requests import FileRef
-from blastwall.domain.views import (
+from blastwall_client.errors import InvalidInput
+from blastwall_client.views import (
     FileStaged,
     Page,
     Run,

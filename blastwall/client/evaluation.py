@@ -9,8 +9,6 @@ from functools import partial
 from statistics import fmean
 
 from blastwall.client import Client
-from blastwall.domain.errors import Forbidden, InvalidInput, NotFound, Stale
-from blastwall.domain.states import PlannerKind
 from blastwall.domain.validation import suggest
 from blastwall.domain.values import JsonObject, shorten
 from blastwall.evals.grading import Grades, grade
@@ -18,6 +16,8 @@ from blastwall.evals.replay.figures import Tally, share
 from blastwall.evals.replay.records import BAD_VARIATION, ReplayRequest, RunTrace, Variation
 from blastwall.evals.results import Attempt, Result, Summary, TaskResult
 from blastwall.evals.tasks import Case
+from blastwall_client.errors import Forbidden, InvalidInput, NotFound, Stale
+from blastwall_client.states import PlannerKind
 
 _ANSWER_CHARS = 2_000
 

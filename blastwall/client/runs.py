@@ -9,9 +9,11 @@ from typing import Any
 import httpx2
 
 from blastwall.client.connection import Connected, path_of
-from blastwall.domain.states import RunStatus
 from blastwall.domain.values import JsonObject
-from blastwall.domain.views import (
+from blastwall.evals.replay.figures import Stats
+from blastwall.evals.replay.records import Recording, Replay, ReplayRequest, RunTrace
+from blastwall_client.states import RunStatus
+from blastwall_client.views import (
     Attention,
     CallOutcome,
     Event,
@@ -19,8 +21,6 @@ from blastwall.domain.views import (
     Run,
     Thread,
 )
-from blastwall.evals.replay.figures import Stats
-from blastwall.evals.replay.records import Recording, Replay, ReplayRequest, RunTrace
 
 
 class RunCalls(Connected):

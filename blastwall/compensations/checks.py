@@ -3,9 +3,8 @@
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from blastwall.domain.states import UNDO_STUCK, ActionState, UndoOutcome
 from blastwall.domain.values import Json, JsonObject, agree
-from blastwall.domain.verdicts import Notice, Proposal
+from blastwall.domain.verdicts import Proposal
 from blastwall.engine.engine import Engine
 from blastwall.ledger import people, records, runs
 from blastwall.ledger.history import history_before
@@ -13,6 +12,8 @@ from blastwall.ledger.rows import ActionRow, UndoRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import Rights
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.states import UNDO_STUCK, ActionState, UndoOutcome
+from blastwall_client.verdicts import Notice
 
 Obstacle = tuple[UndoOutcome, Notice]
 

@@ -5,9 +5,8 @@ from functools import partial
 
 from blastwall.compensations.checks import obstacle
 from blastwall.domain.people import SYSTEM
-from blastwall.domain.states import TOUCHED, ActionState, RunKind, StopReason, UndoOutcome
 from blastwall.domain.steps import NextStep
-from blastwall.domain.verdicts import EGRESS, IRREVERSIBLE, Notice
+from blastwall.domain.verdicts import EGRESS, IRREVERSIBLE
 from blastwall.engine import notices
 from blastwall.engine.engine import Engine
 from blastwall.engine.next_step import next_step
@@ -17,6 +16,8 @@ from blastwall.ledger.controls import LockedControls
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, UndoRow
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import TOUCHED, ActionState, RunKind, StopReason, UndoOutcome
+from blastwall_client.verdicts import Notice
 
 LISTED = (TOUCHED | {ActionState.SENDING}) - {ActionState.UNDONE}
 """The states of writes that are, or may be, in effect."""

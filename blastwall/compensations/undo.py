@@ -11,10 +11,9 @@ from blastwall.compensations.listing import RESEND, conclude
 from blastwall.compensations.undo_delivery import UndoDelivery, finish, lock_action
 from blastwall.domain import limits
 from blastwall.domain.ids import undo_key
-from blastwall.domain.states import ActionState, RunKind, UndoOutcome
 from blastwall.domain.steps import NextStep
 from blastwall.domain.values import JsonObject, overlay
-from blastwall.domain.verdicts import Notice, Proposal
+from blastwall.domain.verdicts import Proposal
 from blastwall.engine import previews
 from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
@@ -26,6 +25,8 @@ from blastwall.ledger.transaction import Transaction
 from blastwall.policies.resending import key_is_remembered
 from blastwall.tools.definitions import WriteTool
 from blastwall.tools.running import explain
+from blastwall_client.states import ActionState, RunKind, UndoOutcome
+from blastwall_client.verdicts import Notice
 
 _IN_DOUBT = Notice(
     code="in_doubt",

@@ -8,9 +8,8 @@ from blastwall.activities.delivery import Delivery, Found
 from blastwall.compensations import checks
 from blastwall.compensations.listing import conclude
 from blastwall.domain.ids import undo_key
-from blastwall.domain.states import TRANSITIONS, ActionState, UndoOutcome
 from blastwall.domain.values import Json, JsonObject
-from blastwall.domain.verdicts import Notice, Proposal
+from blastwall.domain.verdicts import Proposal
 from blastwall.engine import notices
 from blastwall.engine.context import StepContext
 from blastwall.engine.previews import read_current
@@ -21,6 +20,8 @@ from blastwall.policies.resending import Miss
 from blastwall.tools import Conflict, Context
 from blastwall.tools.definitions import WriteTool
 from blastwall.tools.running import Invocation, explain
+from blastwall_client.states import TRANSITIONS, ActionState, UndoOutcome
+from blastwall_client.verdicts import Notice
 
 _CHANGED = "The record has changed since, and stays as it is."
 _STATES = {

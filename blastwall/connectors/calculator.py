@@ -11,12 +11,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from blastwall.domain.errors import InvalidInput, TooLarge
 from blastwall.domain.values import JsonObject, shorten
 from blastwall.infra.config_tables import Place, tool_options
 from blastwall.infra.settings import Section
 from blastwall.tools import Context, Toolkit
 from blastwall.tools.options import ReadOptions
+from blastwall_client.errors import InvalidInput, TooLarge
 
 EXPRESSION_CHARS = 1_000
 DIGITS = 50

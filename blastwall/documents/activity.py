@@ -7,7 +7,6 @@ from blastwall.documents.destinations import Destination
 from blastwall.documents.ingest import TableOptions
 from blastwall.documents.library import Library
 from blastwall.documents.plugin import library_of
-from blastwall.domain.states import StopReason
 from blastwall.domain.steps import NextStep
 from blastwall.domain.values import JsonObject
 from blastwall.engine import endings
@@ -17,6 +16,7 @@ from blastwall.engine.next_step import next_step
 from blastwall.ledger import runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import StepRow
+from blastwall_client.states import StopReason
 
 _MOST_ATTEMPTS = 5
 _GIVEN_UP = {"code": "crashed", "message": f"a worker stopped {_MOST_ATTEMPTS} times while reading it"}

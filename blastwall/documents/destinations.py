@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from blastwall.documents.settings import UPLOADS_PREFIX, check_collection_name
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput, TooLarge
 from blastwall.domain.people import ROLE_PREFIX
 from blastwall.domain.readers import EVERYBODY, Reader
 from blastwall.domain.values import Json, shorten, well_formed
+from blastwall_client.errors import InvalidInput, TooLarge
 
 MOST_READERS = 1_000
 FILE_NAME_CHARS = 500

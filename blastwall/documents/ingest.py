@@ -18,11 +18,11 @@ from blastwall.documents.settings import KnowledgeSettings
 from blastwall.documents.store import catalog, saving, staging
 from blastwall.documents.store.saving import Arrival, Saved
 from blastwall.documents.tables import documents, sheets
-from blastwall.domain.errors import InvalidInput, PlannerError
 from blastwall.domain.values import JsonObject, fingerprint, shorten
-from blastwall.domain.verdicts import Notice
 from blastwall.infra.database import Database
 from blastwall.infra.model.client import ModelClient
+from blastwall_client.errors import InvalidInput, PlannerError
+from blastwall_client.verdicts import Notice
 
 MOST_PROBLEMS = 1_000
 _READING_VERSION = 2  # Raise it when files read or cut differently, and the next ingest reads them again.

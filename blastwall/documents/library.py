@@ -25,10 +25,10 @@ from blastwall.documents.search import fetch, hybrid
 from blastwall.documents.settings import KnowledgeSettings
 from blastwall.documents.store import listing, removal, restricted, staging
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput, NotFound, TooLarge
 from blastwall.domain.readers import Reader
 from blastwall.infra.database import Database
 from blastwall.infra.model.client import ModelClient
+from blastwall_client.errors import InvalidInput, NotFound, TooLarge
 
 _POLL_SECONDS = 0.1
 

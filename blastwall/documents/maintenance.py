@@ -12,8 +12,8 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 from blastwall.documents.index import changes
 from blastwall.documents.parts import Parts
 from blastwall.documents.store import removal, staging
-from blastwall.domain.errors import NotFound, Unavailable
 from blastwall.infra.logs import fault
+from blastwall_client.errors import NotFound, Unavailable
 
 POLL_SECONDS = 1.0
 """How soon the work of other processes is noticed. A search does not wait for this."""

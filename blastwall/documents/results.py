@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from blastwall.documents.fields import FieldSpec
-from blastwall.domain.citations import Passage
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import Notice
+from blastwall_client.citations import Passage
+from blastwall_client.verdicts import Notice
 
 
 class _Result(BaseModel):

@@ -11,10 +11,10 @@ from blastwall.documents.extraction import ExtractedField
 from blastwall.documents.fields import FieldType
 from blastwall.domain import limits
 from blastwall.domain.durations import Seconds
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.validation import describe_errors
-from blastwall.infra.places import CONFIG_FILE
 from blastwall.infra.settings import Section
+from blastwall_client.errors import ConfigError
+from blastwall_client.places import CONFIG_FILE
 
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 UPLOADS_PREFIX = "_uploads_"

@@ -16,9 +16,9 @@ from pydantic import (
 
 from blastwall.domain.people import UserName
 from blastwall.domain.requests import Between, Name, Note, Target, Time
-from blastwall.domain.states import ActionState, RunKind, RunStatus, UndoOutcome
 from blastwall.domain.subjects import check_identifier
 from blastwall.domain.values import JsonObject, fingerprint
+from blastwall_client.states import ActionState, RunKind, RunStatus, UndoOutcome
 
 _MOST_KEPT_LISTED = 1_000
 

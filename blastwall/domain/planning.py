@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from blastwall.domain.citations import Citation
-from blastwall.domain.states import ActionState, StopReason
 from blastwall.domain.values import Json, JsonObject
-from blastwall.domain.verdicts import Notice
+from blastwall_client.citations import Citation
+from blastwall_client.states import ActionState, StopReason
+from blastwall_client.verdicts import Notice
 
 ASK = "ask_user"
 """The built-in tool that puts a question to the requester. Its result has their `answer`."""

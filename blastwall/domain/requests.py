@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from blastwall.domain import limits
-from blastwall.domain.states import ActionState, PlannerKind, RunKind, RunStatus
 from blastwall.domain.values import JsonObject, check_json
+from blastwall_client.states import ActionState, PlannerKind, RunKind, RunStatus
 
 _ONE_LINE = r"^[^\x00-\x1f]+$"
 

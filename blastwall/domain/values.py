@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput, TooLarge
+from blastwall_client.errors import InvalidInput, TooLarge
 
 Json = Any
 JsonObject = dict[str, Any]

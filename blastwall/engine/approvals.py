@@ -1,6 +1,6 @@
 """A waiting write's approvals, under the policy and the roles of this moment."""
 
-from blastwall.domain.verdicts import Facts, Proposal, Quorum
+from blastwall.domain.verdicts import Facts, Proposal
 from blastwall.ledger import runs
 from blastwall.ledger.history import history
 from blastwall.ledger.rows import ActionRow
@@ -8,6 +8,7 @@ from blastwall.ledger.transaction import Transaction
 from blastwall.policies.gate import gate
 from blastwall.policies.quorums import Tally
 from blastwall.policies.rights import Rights
+from blastwall_client.verdicts import Quorum
 
 
 def tally_of(tx: Transaction, rights: Rights, action: ActionRow, proposal: Proposal | None = None) -> Tally:

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from blastwall.domain.citations import Citation
 from blastwall.domain.people import is_role
 from blastwall.domain.planning import ASK, REVOKED, Briefing, EarlierRun, Exchange, Outcome, Turn
 from blastwall.domain.readers import Reader
-from blastwall.domain.verdicts import Notice
 from blastwall.engine.context import StepContext
 from blastwall.engine.engine import Engine
 from blastwall.engine.questions import can_ask
@@ -15,6 +13,8 @@ from blastwall.ledger import runs, search, transcript
 from blastwall.ledger.rows import RunRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.reads import masked
+from blastwall_client.citations import Citation
+from blastwall_client.verdicts import Notice
 
 _REVOKED = Notice(code=REVOKED, message="Some of what this returned may no longer be read. Ask again.")
 

@@ -1,13 +1,13 @@
 """Taking a call from a planner or an outside agent. One call is one step."""
 
 from blastwall.domain.planning import ASK, Call, ToolCard
-from blastwall.domain.verdicts import Notice
 from blastwall.engine import questions
 from blastwall.engine.engine import Engine
 from blastwall.ledger import runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, StepKind, StepRow
 from blastwall.policies.turns import objection
+from blastwall_client.verdicts import Notice
 
 _NO_TOOL = "?"
 

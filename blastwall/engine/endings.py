@@ -1,7 +1,13 @@
 """How a run stops: first the reason is set, and once nothing is in flight or left to roll back, it closes."""
 
 from blastwall.domain.people import SYSTEM
-from blastwall.domain.states import (
+from blastwall.domain.values import Json
+from blastwall.engine import calls, notices, summaries
+from blastwall.ledger import runs
+from blastwall.ledger.locked_run import LockedRun
+from blastwall.ledger.rows import RunRow
+from blastwall.policies.stopping import outweighs
+from blastwall_client.states import (
     TOUCHED,
     UNSENT,
     ActionState,
@@ -11,13 +17,7 @@ from blastwall.domain.states import (
     StopReason,
     UndoOutcome,
 )
-from blastwall.domain.values import Json
-from blastwall.domain.verdicts import Notice
-from blastwall.engine import calls, notices, summaries
-from blastwall.ledger import runs
-from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import RunRow
-from blastwall.policies.stopping import outweighs
+from blastwall_client.verdicts import Notice
 
 _FIXED_STATUS = {
     StopReason.ANSWERED: RunStatus.COMPLETED,

@@ -12,7 +12,6 @@ from blastwall.domain import limits
 from blastwall.domain.people import Person
 from blastwall.domain.planning import Planner, ToolCard
 from blastwall.domain.readers import Reader
-from blastwall.domain.states import PlannerKind
 from blastwall.domain.targets import names_a_record
 from blastwall.domain.values import JsonObject
 from blastwall.engine.documents import Documents
@@ -29,6 +28,7 @@ from blastwall.policies.policy import Policy
 from blastwall.policies.provenance import Tracer
 from blastwall.tools.catalog import Catalog
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.states import PlannerKind
 
 _T = TypeVar("_T")
 _QUEUE_SECONDS = 2

@@ -11,10 +11,9 @@ from typing import Any, Literal
 from blastwall.domain.durations import Rate
 from blastwall.domain.ids import new_id
 from blastwall.domain.people import Person
-from blastwall.domain.states import ActionState, StopReason
 from blastwall.domain.targets import canonical_name
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import Facts, Notice, Proposal, RateUse, Verdict
+from blastwall.domain.verdicts import Facts, Proposal, RateUse
 from blastwall.engine import endings, notices
 from blastwall.engine.approvals import tally_of
 from blastwall.engine.engine import Engine
@@ -31,6 +30,8 @@ from blastwall.policies.quorums import Tally
 from blastwall.policies.rights import Rights
 from blastwall.policies.stopping import stop_after_denial
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.states import ActionState, StopReason
+from blastwall_client.verdicts import Notice, Verdict
 
 _TOO_FEW = Notice(
     code="too_few_approvals", message="Just before sending, its approvals were no longer enough."

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from blastwall.domain import limits
-from blastwall.domain.states import (
+from blastwall.domain.steps import NextStep, Phase
+from blastwall.engine import endings
+from blastwall.ledger import runs
+from blastwall.ledger.locked_run import LockedRun
+from blastwall.ledger.rows import ActionRow, StepKind, UndoRow
+from blastwall.policies.stopping import spent_budget
+from blastwall_client.states import (
     TOUCHED,
     UNSETTLED,
     ActionState,
@@ -13,13 +19,7 @@ from blastwall.domain.states import (
     RunStatus,
     StopReason,
 )
-from blastwall.domain.steps import NextStep, Phase
-from blastwall.domain.verdicts import Notice
-from blastwall.engine import endings
-from blastwall.ledger import runs
-from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import ActionRow, StepKind, UndoRow
-from blastwall.policies.stopping import spent_budget
+from blastwall_client.verdicts import Notice
 
 # If a step has not reported by then, the sweeper makes sure that the run still has a workflow.
 _CHECK_UP_SECONDS = 20

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
-from blastwall.domain.states import ActionState, RunKind, RunStatus
 from blastwall.engine.summaries import join, listing, name_of, of_not_done, of_touched
 from blastwall.ledger import outbox, runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
+from blastwall_client.states import ActionState, RunKind, RunStatus
 
 _ASKING = {
     "requested": "Approval needed",

@@ -10,11 +10,12 @@ from blastwall.domain.redaction import holds_secret, redact_long
 from blastwall.domain.targets import has_dot_segment
 from blastwall.domain.value_types import types_of
 from blastwall.domain.values import Json, JsonObject, as_json
-from blastwall.domain.verdicts import Notice, Proposal
+from blastwall.domain.verdicts import Proposal
 from blastwall.policies.resending import pause_after
 from blastwall.tools import Context, Preview, Refused, RetryLater
 from blastwall.tools.definitions import WriteTool
 from blastwall.tools.running import Invocation, explain
+from blastwall_client.verdicts import Notice
 
 _TRIES = 3
 _LONGEST_PAUSE_SECONDS = 10.0

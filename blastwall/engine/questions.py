@@ -7,12 +7,12 @@ from pydantic import Field
 
 from blastwall.domain import limits
 from blastwall.domain.planning import ASK
-from blastwall.domain.states import PlannerKind
 from blastwall.engine.engine import Engine
 from blastwall.ledger import outbox
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import RunRow, StepRow
 from blastwall.tools import Context, Toolkit
+from blastwall_client.states import PlannerKind
 
 toolkit = Toolkit()
 _Text = Annotated[str, Field(min_length=1, max_length=limits.NOTE_CHARS)]

@@ -2,13 +2,11 @@
 
 from contextlib import suppress
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.redaction import redact_result
-from blastwall.domain.states import ActionState
 from blastwall.domain.targets import canonical_name
 from blastwall.domain.values import JsonObject, as_json, overlay
-from blastwall.domain.verdicts import Notice, Proposal
+from blastwall.domain.verdicts import Proposal
 from blastwall.engine import notices
 from blastwall.engine.context import StepContext
 from blastwall.engine.previews import read_current
@@ -16,6 +14,9 @@ from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
 from blastwall.tools.definitions import WriteTool
 from blastwall.tools.write import is_target
+from blastwall_client.errors import InvalidInput
+from blastwall_client.states import ActionState
+from blastwall_client.verdicts import Notice
 
 
 async def outcome_of(

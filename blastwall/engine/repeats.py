@@ -3,9 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from blastwall.domain.states import ActionState
 from blastwall.domain.values import JsonObject, agree
-from blastwall.domain.verdicts import Proposal, Verdict
+from blastwall.domain.verdicts import Proposal
 from blastwall.engine.context import StepContext
 from blastwall.engine.previews import read_current
 from blastwall.ledger import runs
@@ -14,6 +13,8 @@ from blastwall.ledger.transaction import Transaction
 from blastwall.policies import repeats
 from blastwall.policies.repeats import NOT_IN_RECEIVER, EarlierWrite
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.states import ActionState
+from blastwall_client.verdicts import Verdict
 
 
 @dataclass(frozen=True)

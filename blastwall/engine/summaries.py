@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from blastwall.domain.states import NEVER_HAPPENED, UndoOutcome
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import NEVER_HAPPENED, UndoOutcome
 
 _MOST_LINES = 50
 _MOST_NOT_DONE = 10

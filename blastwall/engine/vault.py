@@ -11,13 +11,11 @@ from functools import cached_property, partial
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from blastwall.domain.errors import Forbidden, Unavailable
 from blastwall.domain.people import Person
 from blastwall.domain.redaction import remember
 from blastwall.domain.values import JsonObject
 from blastwall.infra import oauth
 from blastwall.infra.keys import derive_key
-from blastwall.infra.places import CONFIG_FILE
 from blastwall.infra.settings import (
     ImpersonationSettings,
     OAuthSettings,
@@ -30,6 +28,8 @@ from blastwall.ledger.credentials import CredentialRow
 from blastwall.ledger.ledger import Ledger
 from blastwall.ledger.transaction import Transaction
 from blastwall.tools import Credential, Refused, RetryLater
+from blastwall_client.errors import Forbidden, Unavailable
+from blastwall_client.places import CONFIG_FILE
 
 _NONCE_BYTES = 12
 _LEASE = timedelta(seconds=3 * oauth.TIMEOUT_SECONDS)

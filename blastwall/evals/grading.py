@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from blastwall.documents.retrieval.words import terms
 from blastwall.domain.decimals import in_one_spelling
-from blastwall.domain.states import StopReason
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.evals import scorer
 from blastwall.evals.replay.records import RunTrace, Step, Value
 from blastwall.evals.tasks import ExpectedWrite, Steps, Task, given_in
+from blastwall_client.states import StopReason
 
 _One = TypeVar("_One")
 _Other = TypeVar("_Other")

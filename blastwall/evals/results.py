@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from blastwall.domain.states import StopReason
 from blastwall.evals.grading import Grades
 from blastwall.evals.replay.figures import Figures
+from blastwall_client.states import StopReason
 
 
 class Attempt(BaseModel):

@@ -11,16 +11,16 @@ import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput
-from blastwall.domain.states import ActionState, StopReason
 from blastwall.domain.validation import describe_errors
 from blastwall.domain.values import Json, JsonObject, as_json, parse_json
-from blastwall.domain.verdicts import Decision
 from blastwall.evals import scorer
 from blastwall.evals.replay.records import Assignment, RecordedContext, Recording, RunTrace, Step
 from blastwall.evals.scorer import Shape
 from blastwall.infra.private_files import save_private
 from blastwall.infra.text_files import read_text
+from blastwall_client.errors import InvalidInput
+from blastwall_client.states import ActionState, StopReason
+from blastwall_client.verdicts import Decision
 
 _FROZEN = ".frozen.json"
 _FILE_BYTES = 200_000_000

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 
 import structlog
 
-from blastwall.domain.errors import Unavailable
 from blastwall.infra.logs import fault
+from blastwall_client.errors import Unavailable
 
 _STDERR = 2
 _log = structlog.get_logger()

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.validation import describe_errors, suggest
-from blastwall.infra.places import CONFIG_FILE
 from blastwall.tools import Context
 from blastwall.tools.options import ReadOptions, ToolOptions, WriteOptions
+from blastwall_client.errors import ConfigError
+from blastwall_client.places import CONFIG_FILE
 
 CONTEXT = "ctx"
 """The first parameter of a read, which no argument may be called."""

@@ -16,7 +16,7 @@ import psycopg
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
-from blastwall.domain.errors import ConfigError, Unavailable
+from blastwall_client.errors import ConfigError, Unavailable
 
 _T = TypeVar("_T")
 

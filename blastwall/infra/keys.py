@@ -8,8 +8,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from blastwall.domain.errors import ConfigError
-from blastwall.infra.places import make_state_folder
+from blastwall_client.errors import ConfigError
+from blastwall_client.places import make_state_folder
 
 _VARIABLE = "BLASTWALL_SECRET_KEY"
 _SHORTEST = 32

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import structlog
 
-from blastwall.domain.errors import ConfigError
+from blastwall_client.errors import ConfigError
 
 
 class _Stderr:

@@ -13,12 +13,12 @@ from email.headerregistry import Address
 from email.message import EmailMessage
 from email.utils import formataddr, formatdate, unquote
 
-from blastwall.domain.errors import ConfigError, Forbidden, Unavailable
 from blastwall.domain.values import shorten, well_formed
 from blastwall.infra import oauth
-from blastwall.infra.http import is_loopback, tls
 from blastwall.infra.settings import ApplicationSettings, SmtpSettings, secret
 from blastwall.tools.signals import Refused, RetryLater
+from blastwall_client.errors import ConfigError, Forbidden, Unavailable
+from blastwall_client.http import is_loopback, tls
 
 # Seven bits pass every server unchanged. Python's own folding of headers loses and adds spaces.
 _POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none")

@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from blastwall.domain.errors import ConfigError, Forbidden, Unavailable
 from blastwall.domain.values import JsonObject
-from blastwall.infra.http import is_loopback, new_client
 from blastwall.infra.settings import ApplicationSettings, OAuthSettings, secret
+from blastwall_client.errors import ConfigError, Forbidden, Unavailable
+from blastwall_client.http import is_loopback, new_client
 
 TIMEOUT_SECONDS = 10
 _RENEW_EARLY_SECONDS = 300

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from blastwall.domain.errors import ConfigError
 from blastwall.infra.model.settings import inherit_model
-from blastwall.infra.places import CONFIG_FILE, ENV_NAME, overlay_file
+from blastwall_client.errors import ConfigError
+from blastwall_client.places import CONFIG_FILE, ENV_NAME, overlay_file
 
 Table = dict[str, Any]
 _PROBLEM = re.compile(r"; (?=[\w-]+(?:\.[^;:]+)?: )")

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 
 
 def save_private(path: Path, chunks: Iterable[bytes]) -> None:

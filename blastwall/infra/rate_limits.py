@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from cachetools import LRUCache
 
 from blastwall.domain.durations import Rate
-from blastwall.domain.errors import TooManyRequests, Unauthenticated
 from blastwall.infra.settings import LimitSettings
+from blastwall_client.errors import TooManyRequests, Unauthenticated
 
 _MOST_KEYS = 100_000
 

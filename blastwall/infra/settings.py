@@ -12,15 +12,15 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from blastwall.domain import limits
 from blastwall.domain.attributes import check_attribute_name, is_attribute_value
 from blastwall.domain.durations import Rate, Seconds
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.people import Person, UserName
-from blastwall.domain.states import OnFailure
 from blastwall.domain.validation import describe_errors
 from blastwall.infra.model.settings import ModelSettings, inherit_model
 from blastwall.infra.overlays import Overlay, find_overlay, locating_errors
-from blastwall.infra.places import CONFIG_FILE, DEFAULT_PORT, URL_FILE, chosen_env, state_folder
 from blastwall.infra.setting_types import Count, HttpUrl
 from blastwall.infra.text_files import read_text
+from blastwall_client.errors import ConfigError
+from blastwall_client.places import CONFIG_FILE, DEFAULT_PORT, URL_FILE, chosen_env, state_folder
+from blastwall_client.states import OnFailure
 
 DEFAULT_AGENT = "default"
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from temporalio.service import TLSConfig
 
-from blastwall.domain.errors import ConfigError
-from blastwall.infra.places import CONFIG_FILE
 from blastwall.infra.settings import Settings, secret
+from blastwall_client.errors import ConfigError
+from blastwall_client.places import CONFIG_FILE
 
 _PLACE = f"{CONFIG_FILE}: temporal"
 _HUNG_UP = "it hung up, and may want TLS or a client certificate; see temporal.tls and cert_file"

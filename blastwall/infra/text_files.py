@@ -4,7 +4,7 @@ import codecs
 from pathlib import Path
 from typing import TextIO
 
-from blastwall.domain.errors import ConfigError
+from blastwall_client.errors import ConfigError
 
 _UTF16_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 

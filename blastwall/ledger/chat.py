@@ -25,10 +25,10 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY, aggregate_order_by, insert
 
 from blastwall.domain.ids import new_id
-from blastwall.domain.states import UNSETTLED
 from blastwall.ledger.rows import NotificationRow
 from blastwall.ledger.tables import actions, metadata, notifications
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import UNSETTLED
 
 # Notifications commit out of order, so each look goes back this far. One whose transaction stayed open for
 # longer would be missed; the database ends an idle one after 15 seconds.

@@ -9,7 +9,6 @@ from typing import Any
 from sqlalchemy import bindparam, case, func, select
 from sqlalchemy.dialects.postgresql import insert
 
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.values import JsonObject, fingerprint
 from blastwall.infra.statements import Prepared
@@ -17,6 +16,7 @@ from blastwall.ledger import tables
 from blastwall.ledger.chain import SYSTEM_CHAIN
 from blastwall.ledger.rows import Content
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.errors import ConfigError
 
 ALL_TOOLS = "*"
 

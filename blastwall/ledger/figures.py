@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Date, Float, bindparam, cast, func, select
 
-from blastwall.domain.states import ActionState
-from blastwall.domain.views import ApproverLoad, ToolDay
 from blastwall.infra.statements import Prepared
 from blastwall.ledger.tables import actions, confirmations
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import ActionState
+from blastwall_client.views import ApproverLoad, ToolDay
 
 _DAY = timedelta(days=1)
 _THEIRS = Prepared(

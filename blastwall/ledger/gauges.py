@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
 
-from blastwall.domain.states import UNDO_STUCK, UNSETTLED, ActionState, RunKind, RunStatus
 from blastwall.ledger import controls
 from blastwall.ledger.tables import actions, notifications, runs
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import UNDO_STUCK, UNSETTLED, ActionState, RunKind, RunStatus
 
 OPEN_STATES = UNSETTLED | UNDO_STUCK | {ActionState.UNKNOWN, ActionState.UNDOING}
 RECENT = timedelta(minutes=15)

@@ -5,12 +5,12 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from blastwall.domain.states import ActionState
 from blastwall.domain.verdicts import EGRESS, History, PastCall
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, EventRow, RunRow
 from blastwall.ledger.tables import events
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import ActionState
 
 
 def history(tx: Transaction, run: RunRow, step: int, wanted: Collection[str], at: datetime) -> History | None:

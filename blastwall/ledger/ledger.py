@@ -9,13 +9,13 @@ from typing import TypeVar
 import structlog
 from sqlalchemy import Connection
 
-from blastwall.domain.errors import Unavailable
 from blastwall.infra.database import Database
 from blastwall.infra.settings import Settings
 from blastwall.ledger.controls import check_env
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.transaction import Transaction
 from blastwall.ledger.watch import Watch
+from blastwall_client.errors import Unavailable
 
 _T = TypeVar("_T")
 _PAUSE_SECONDS = 0.5

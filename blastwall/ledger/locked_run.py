@@ -8,14 +8,14 @@ from sqlalchemy import bindparam
 from sqlalchemy.dialects.postgresql import insert
 
 from blastwall.domain.people import SYSTEM
-from blastwall.domain.states import TRANSITIONS, ActionState, PlannerKind
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import Notice
 from blastwall.infra.statements import Prepared
 from blastwall.ledger import tables
 from blastwall.ledger.rows import IN_USE, ActionRow, Content, RunRow, StepRow, TurnRow, UndoRow, changed
 from blastwall.ledger.snapshots import lock_run
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import TRANSITIONS, ActionState, PlannerKind
+from blastwall_client.verdicts import Notice
 
 _new = insert(tables.runs).values({column.name: bindparam(column.name) for column in tables.runs.c})
 _CREATE = Prepared(_new.on_conflict_do_nothing(constraint="runs_client_id").returning(tables.runs.c.id))

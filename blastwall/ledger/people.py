@@ -10,7 +10,6 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
 from sqlalchemy.dialects.postgresql import insert
 
-from blastwall.domain.errors import Forbidden, InvalidInput
 from blastwall.domain.ids import new_id
 from blastwall.domain.people import Person
 from blastwall.domain.values import JsonObject
@@ -19,6 +18,7 @@ from blastwall.ledger.controls import LockedControls
 from blastwall.ledger.rows import TokenKind
 from blastwall.ledger.tables import tokens, users
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.errors import Forbidden, InvalidInput
 
 _PEOPLE = select(users.c.name, users.c.claims.concat(users.c.fields).label("fields"), users.c.roles)
 _IN_FORCE = tokens.c.revoked_at.is_(None) & (

@@ -6,12 +6,12 @@ from decimal import Decimal
 from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
 from blastwall.domain.durations import Rate
-from blastwall.domain.states import UNSENT, ActionState
 from blastwall.domain.targets import canonical_name
 from blastwall.infra.statements import Prepared
 from blastwall.ledger.rows import RunRow
 from blastwall.ledger.tables import actions
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import UNSENT, ActionState
 
 _LOCK = Prepared(select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name"), 0))))
 _SENT = select(func.count()).where(

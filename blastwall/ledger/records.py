@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, any_, bindparam, func, select
 
-from blastwall.domain.states import ActionState
 from blastwall.domain.targets import canonical_name, names_a_record
 from blastwall.domain.verdicts import Proposal
 from blastwall.infra.statements import Prepared
 from blastwall.ledger.rows import IN_USE, ActionRow
 from blastwall.ledger.tables import actions
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import ActionState
 
 _LOCK = Prepared(select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name"), 0))))
 _USES = Prepared(

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from sqlalchemy import select, text
 
-from blastwall.domain.states import RunKind, RunStatus
 from blastwall.ledger import tables
 from blastwall.ledger.controls import LockedControls
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import RunKind, RunStatus
 
 _runs = tables.runs.c
 # Every API and every worker holds one such connection; see `watch`.

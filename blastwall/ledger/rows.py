@@ -8,7 +8,11 @@ from typing import Any, TypeAlias, TypeVar
 
 from blastwall.domain.attempts import Attempts
 from blastwall.domain.ids import call_key
-from blastwall.domain.states import (
+from blastwall.domain.steps import WORKFLOW_VERSION
+from blastwall.domain.targets import canonical_name
+from blastwall.domain.values import JsonObject
+from blastwall.domain.verdicts import Proposal
+from blastwall_client.states import (
     UNDO_STUCK,
     ActionState,
     PlannerKind,
@@ -17,10 +21,6 @@ from blastwall.domain.states import (
     StopReason,
     UndoOutcome,
 )
-from blastwall.domain.steps import WORKFLOW_VERSION
-from blastwall.domain.targets import canonical_name
-from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import Proposal
 
 Content: TypeAlias = str
 _Row = TypeVar("_Row")

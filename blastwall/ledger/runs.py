@@ -6,7 +6,6 @@ from datetime import timedelta
 from sqlalchemy import Text, all_, any_, bindparam, func, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from blastwall.domain.states import NEVER_HAPPENED, ActionState, RunKind, UndoOutcome
 from blastwall.domain.steps import WORKFLOW_VERSION
 from blastwall.domain.verdicts import Proposal
 from blastwall.infra.statements import Prepared
@@ -14,6 +13,7 @@ from blastwall.ledger import records
 from blastwall.ledger.rows import ActionRow, RunRow, StepKind, StepRow, TurnRow, UndoRow
 from blastwall.ledger.tables import actions, events, runs, steps, turns, undos
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import NEVER_HAPPENED, ActionState, RunKind, UndoOutcome
 
 _RUN = Prepared(select(runs).where(runs.c.id == bindparam("id")))
 _STEPS = select(steps).where(steps.c.run_id == bindparam("run_id")).order_by(steps.c.step)

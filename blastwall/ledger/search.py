@@ -11,10 +11,10 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from blastwall.domain import limits
 from blastwall.domain.requests import Between
-from blastwall.domain.states import ActionState, RunKind, RunStatus
 from blastwall.ledger.rows import ActionRow, EventRow, NotificationRow, RunRow
 from blastwall.ledger.tables import actions, contents, events, notifications, runs
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import ActionState, RunKind, RunStatus
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,13 +6,13 @@ from typing import Any
 
 from sqlalchemy import bindparam, func, select, true
 
-from blastwall.domain.errors import NotFound
 from blastwall.domain.people import Person
 from blastwall.infra.statements import Prepared
 from blastwall.ledger import people, tables
 from blastwall.ledger.controls import Controls
 from blastwall.ledger.rows import RunRow
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.errors import NotFound
 
 _run = select(tables.runs).where(tables.runs.c.id == bindparam("id"))
 _NOW = func.clock_timestamp().label("now")

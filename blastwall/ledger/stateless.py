@@ -6,10 +6,10 @@ from datetime import datetime
 
 from sqlalchemy import exists, func, select
 
-from blastwall.domain.states import NEVER_HAPPENED, ActionState
 from blastwall.ledger.rows import RunRow, StepKind
 from blastwall.ledger.tables import actions, runs, steps
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import NEVER_HAPPENED, ActionState
 
 MARK = "stateless"
 """In the terms of such a run. No caller can set terms, so none can pass a run off as one."""

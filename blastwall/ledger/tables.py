@@ -28,8 +28,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
-from blastwall.domain.states import ActionState, PlannerKind, RunKind, RunStatus, StopReason, UndoOutcome
 from blastwall.ledger.rows import StepKind, TokenKind
+from blastwall_client.states import ActionState, PlannerKind, RunKind, RunStatus, StopReason, UndoOutcome
 
 metadata = MetaData()
 

@@ -3,12 +3,13 @@
 from collections import defaultdict
 
 from blastwall.domain.planning import Call, Exchange, Outcome, Turn
-from blastwall.domain.states import NEVER_HAPPENED, ActionState
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import Notice, error_of
+from blastwall.domain.verdicts import error_of
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, RunRow, StepRow
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import NEVER_HAPPENED, ActionState
+from blastwall_client.verdicts import Notice
 
 # Of the results before the last turn, only the newest this many bytes are loaded. Loading them all would
 # make a long run take quadratic time, and no planner is shown more.

@@ -9,11 +9,11 @@ from functools import partial
 import psycopg
 from sqlalchemy import Connection, any_, bindparam, case, func, select
 
-from blastwall.domain.errors import Unavailable
-from blastwall.domain.states import PlannerKind
 from blastwall.infra.database import Database
 from blastwall.infra.statements import Prepared
 from blastwall.ledger.tables import runs
+from blastwall_client.errors import Unavailable
+from blastwall_client.states import PlannerKind
 
 _CHANNEL = "blastwall_runs"
 _NOTIFY = Prepared(select(func.pg_notify(_CHANNEL, bindparam("run_id"))))

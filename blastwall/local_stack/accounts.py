@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from blastwall.domain.errors import Unavailable
+from blastwall_client.errors import Unavailable
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from zipfile import BadZipFile, ZipFile
 
 from pydantic import BaseModel, ValidationError
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.infra.keys import derive_key
 from blastwall.local_stack import dumps
+from blastwall_client.errors import InvalidInput
 
 KEY_FILE = "secret.key"
 _MANIFEST, _DUMP = "manifest.json", "database.dump"

@@ -6,13 +6,13 @@ from contextlib import ExitStack, contextmanager
 from io import FileIO
 from pathlib import Path
 
-from blastwall.domain.errors import Unavailable
 from blastwall.local_stack.endpoints import running_endpoints
 from blastwall.local_stack.folders import explaining_os_errors, prepare_state_folder
 from blastwall.local_stack.locks import POLL_SECONDS, is_locked, wait_for_lock
 from blastwall.local_stack.ownership import try_to_borrow
 from blastwall.local_stack.postgres import Postgres
 from blastwall.local_stack.server import start, stop
+from blastwall_client.errors import Unavailable
 
 _BORROWERS = "borrowers.lock"
 """Shared by all who use the borrowed server. The first one in starts it, and the last one out stops it."""

@@ -10,9 +10,9 @@ import psycopg
 from psycopg import sql
 from sqlalchemy import make_url
 
-from blastwall.domain.errors import Unavailable
 from blastwall.local_stack.databases import create_database
 from blastwall.local_stack.postgres import Postgres
+from blastwall_client.errors import Unavailable
 
 _DRAFT = "blastwall_restoring"
 _REPLACED = "blastwall_replaced"

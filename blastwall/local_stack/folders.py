@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from blastwall.domain.errors import Unavailable
-from blastwall.infra.places import make_state_folder
+from blastwall_client.errors import Unavailable
+from blastwall_client.places import make_state_folder
 
 
 def prepare_state_folder(folder: Path) -> None:

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
 
-from blastwall.domain.errors import Unavailable
 from blastwall.local_stack.locks import POLL_SECONDS, try_lock, wait_for_lock
+from blastwall_client.errors import Unavailable
 
 _OWNER = "owner.lock"
 """Held by the one stack, from before it starts. A second stack fails on it."""

@@ -8,8 +8,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from blastwall.domain.errors import Unavailable
 from blastwall.local_stack.locks import wait_for_lock
+from blastwall_client.errors import Unavailable
 
 _COMPLETE = ".complete"
 

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
-from blastwall.domain.errors import Unavailable
+from blastwall_client.errors import Unavailable
 
 HOST = "127.0.0.1"
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import psutil
 
-from blastwall.domain.errors import Unavailable
 from blastwall.local_stack.locks import POLL_SECONDS, is_locked, try_lock
+from blastwall_client.errors import Unavailable
 
 Command = Callable[[str], list[str]]
 """Builds a command line from the tag, which one of its words must hold in the form `NAME=TAG`."""

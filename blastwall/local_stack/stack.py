@@ -4,7 +4,6 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 
-from blastwall.domain.errors import Unavailable
 from blastwall.local_stack.endpoints import Endpoints, published
 from blastwall.local_stack.folders import explaining_os_errors, prepare_state_folder
 from blastwall.local_stack.mailpit import Mailpit
@@ -12,6 +11,7 @@ from blastwall.local_stack.ownership import owning
 from blastwall.local_stack.postgres import Postgres
 from blastwall.local_stack.server import Server, start, stop
 from blastwall.local_stack.temporal import Temporal
+from blastwall_client.errors import Unavailable
 
 
 class LocalStack:

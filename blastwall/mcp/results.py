@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from mcp import types
 
-from blastwall.domain.states import NEVER_HAPPENED, UNSETTLED, ActionState
 from blastwall.domain.values import JsonObject, well_formed
+from blastwall_client.states import NEVER_HAPPENED, UNSETTLED, ActionState
 
 if TYPE_CHECKING:
-    from blastwall.domain.views import Action, CallOutcome
     from blastwall.infra.settings import Settings
+    from blastwall_client.views import Action, CallOutcome
 
 WAIT = "blastwall_wait"
 INSTRUCTIONS = (

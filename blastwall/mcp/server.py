@@ -10,7 +10,6 @@ from mcp.server.lowlevel import Server
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from blastwall.domain import limits
-from blastwall.domain.errors import BlastwallError, InvalidInput
 from blastwall.domain.planning import ToolCard
 from blastwall.domain.requests import Name
 from blastwall.domain.validation import describe_errors
@@ -21,6 +20,7 @@ from blastwall.mcp import results
 from blastwall.mcp.results import INSTRUCTIONS, WAIT
 from blastwall.service.access.caller import Caller
 from blastwall.service.runs import stateless
+from blastwall_client.errors import BlastwallError, InvalidInput
 
 _VERSION = version("blastwall")
 _FAILED = "Blastwall failed. Its log says where."

@@ -12,9 +12,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from blastwall.domain import limits
-from blastwall.domain.errors import BlastwallError, Unauthenticated, Unavailable
-from blastwall.infra.http import new_client
 from blastwall.mcp import results
+from blastwall_client.errors import BlastwallError, Unauthenticated, Unavailable
+from blastwall_client.http import new_client
 
 _T = TypeVar("_T")
 _PROTOCOL = "2026-07-28"  # It needs no handshake, so Blastwall may restart between two requests.

@@ -5,23 +5,13 @@ from typing import Literal
 
 from blastwall.domain.people import Person
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import (
-    EGRESS,
-    IRREVERSIBLE,
-    Check,
-    Decision,
-    Facts,
-    Notice,
-    Origin,
-    Proposal,
-    Quorum,
-    Verdict,
-)
+from blastwall.domain.verdicts import EGRESS, IRREVERSIBLE, Facts, Proposal
 from blastwall.policies.conditions import Scope
 from blastwall.policies.patterns import ANY
 from blastwall.policies.policy import Policy, Ruling
 from blastwall.policies.rules import Verb
 from blastwall.policies.scopes import read_scope, scope_of
+from blastwall_client.verdicts import Check, Decision, Notice, Origin, Quorum, Verdict
 
 _MOST_WARNINGS = 10
 _EGRESS = Notice(code="egress", message="This read sends data out, with a value that the user did not give.")

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from blastwall.domain import limits
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.people import ROLE_PREFIX, check_user_name, is_role
 from blastwall.domain.targets import fold
 from blastwall.domain.validation import suggest
@@ -20,6 +19,7 @@ from blastwall.domain.visible import is_hidden, reveal
 from blastwall.policies.conditions import Condition, NotACondition
 from blastwall.policies.patterns import ANY, respelt
 from blastwall.policies.rules import ROW, Grant, MaskRule, QuorumRule, Rule, Verb
+from blastwall_client.errors import ConfigError
 
 _SEPARATORS = ",;\t|"
 _LINE_START = re.compile(rf"""["']?\s*([pgqm])\s*["']?[ ]*([{_SEPARATORS}])""", re.IGNORECASE)

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 from blastwall.domain.decimals import replace_decimals
 from blastwall.domain.values import Json, JsonObject, shorten
-from blastwall.domain.verdicts import Origin
+from blastwall_client.verdicts import Origin
 
 _SHORT_CHARS = 60
 _MOST_VALUES = 200

@@ -6,9 +6,10 @@ from functools import cached_property
 
 from blastwall.domain.people import Person
 from blastwall.domain.targets import fold
-from blastwall.domain.verdicts import Notice, Progress, Proposal, Quorum
+from blastwall.domain.verdicts import Proposal
 from blastwall.policies.patterns import ANY
 from blastwall.policies.rights import Rights
+from blastwall_client.verdicts import Notice, Progress, Quorum
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from blastwall.domain.people import Person
 from blastwall.domain.planning import DOCUMENT_TOOLS, Outcome, ToolCard
 from blastwall.domain.values import Json, JsonObject
-from blastwall.domain.verdicts import Check, Decision, Notice, Verdict
 from blastwall.policies.conditions import ConditionError, Scope
 from blastwall.policies.gate import check_read, closed_read, sentence
 from blastwall.policies.masks import Masker, mentions
@@ -15,6 +14,7 @@ from blastwall.policies.policy import Policy
 from blastwall.policies.rows import NOTHING, RowFilter
 from blastwall.policies.rules import MaskRule, Rule
 from blastwall.policies.scopes import read_scope
+from blastwall_client.verdicts import Check, Decision, Notice, Verdict
 
 LEFT_OUT = "left_out"
 _AGGREGATES = ("query", "describe")

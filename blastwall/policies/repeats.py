@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from blastwall.domain.states import TOUCHED, UNSETTLED, ActionState
 from blastwall.domain.values import agree
 from blastwall.domain.verdicts import Proposal
+from blastwall_client.states import TOUCHED, UNSETTLED, ActionState
 
 NOT_IN_RECEIVER = UNSETTLED | {ActionState.SIMULATED}
 """The states of writes that count, although a preview does not show them."""

@@ -1,9 +1,9 @@
 """When a run stops, and for which reason. The engine and replay share these rules."""
 
 from blastwall.domain.planning import Plan
-from blastwall.domain.states import StopReason
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import Verdict
+from blastwall_client.states import StopReason
+from blastwall_client.verdicts import Verdict
 
 Stop = tuple[StopReason, str]
 """The reason, with the run's answer or why it has none."""

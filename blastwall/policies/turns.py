@@ -5,16 +5,17 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.people import Person
 from blastwall.domain.planning import ASK, Call, ToolCard
-from blastwall.domain.states import ActionState
 from blastwall.domain.targets import canonical_name, read_target
 from blastwall.domain.validation import suggest
 from blastwall.domain.values import JsonObject, shorten
-from blastwall.domain.verdicts import EGRESS, Decision, Facts, Notice, Origin, Proposal, Verdict
+from blastwall.domain.verdicts import EGRESS, Facts, Proposal
 from blastwall.tools.catalog import Catalog
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.errors import InvalidInput
+from blastwall_client.states import ActionState
+from blastwall_client.verdicts import Decision, Notice, Origin, Verdict
 
 
 def objection(

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC
 
 from blastwall.domain.people import is_role
-from blastwall.domain.states import NEVER_HAPPENED, UNDO_STUCK, ActionState
-from blastwall.domain.views import Action, Notification
 from blastwall.service.approvals.chat_decisions import version_of
 from blastwall.service.notifications.chat import MessageContext
 from blastwall.slack import blocks
 from blastwall.slack.blocks import Block, one_line
+from blastwall_client.states import NEVER_HAPPENED, UNDO_STUCK, ActionState
+from blastwall_client.views import Action, Notification
 
 Link = Callable[[str], str]
 """From a path of the web app to its URL."""

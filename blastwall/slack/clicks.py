@@ -6,7 +6,6 @@ from contextlib import suppress
 import structlog
 from slack_bolt.async_app import AsyncAck
 
-from blastwall.domain.errors import BlastwallError, Unauthenticated
 from blastwall.domain.requests import Edit
 from blastwall.domain.values import JsonObject
 from blastwall.infra.logs import fault
@@ -18,6 +17,7 @@ from blastwall.slack.directory import Directory
 from blastwall.slack.payloads import Click, click_of
 from blastwall.slack.workspace import SlackError, Workspace
 from blastwall.wiring import Installation
+from blastwall_client.errors import BlastwallError, Unauthenticated
 
 # Slack wants its answer within three seconds and does not send a click again. So the work is committed
 # before the answer where it can be, and goes on after it where it cannot.

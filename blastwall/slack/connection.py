@@ -18,7 +18,6 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 from blastwall.api.intake import read_body
 from blastwall.api.routing import signing_in
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput, Unauthenticated
 from blastwall.domain.values import Json, parse_json
 from blastwall.engine.engine import Engine
 from blastwall.infra.background import running
@@ -30,6 +29,7 @@ from blastwall.slack.sender import Sender
 from blastwall.slack.settings import SlackSettings
 from blastwall.slack.workspace import SDK_LOG, SlackError, Workspace
 from blastwall.wiring import Installation
+from blastwall_client.errors import InvalidInput, Unauthenticated
 
 PATH = "/slack/interactions"
 

@@ -1,10 +1,10 @@
 """Which Slack user is which Blastwall user."""
 
-from blastwall.domain.errors import Unauthenticated
 from blastwall.domain.people import Person
 from blastwall.ledger import people
 from blastwall.ledger.ledger import Ledger
 from blastwall.slack.workspace import Workspace
+from blastwall_client.errors import Unauthenticated
 
 
 class Directory:

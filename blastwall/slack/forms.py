@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from blastwall.domain.errors import InvalidInput
-from blastwall.domain.states import UndoOutcome
 from blastwall.domain.values import Json, JsonObject, parse_json
-from blastwall.domain.views import Action, Run
 from blastwall.domain.visible import reveal
 from blastwall.slack import blocks
 from blastwall.slack.blocks import Block, one_line
+from blastwall_client.errors import InvalidInput
+from blastwall_client.states import UndoOutcome
+from blastwall_client.views import Action, Run
 
 NOTE = "note"
 """The last input of the edit form, where a refusal is shown."""

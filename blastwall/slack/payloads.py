@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, cast, get_args
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.values import Json
+from blastwall_client.errors import InvalidInput
 
 Verb = Literal["approve", "reject", "edit", "undo"]
 VERBS = get_args(Verb)

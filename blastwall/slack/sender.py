@@ -7,7 +7,6 @@ from typing import Any
 
 import structlog
 
-from blastwall.domain.errors import Unavailable
 from blastwall.domain.people import is_role
 from blastwall.domain.values import fingerprint
 from blastwall.engine.engine import Engine
@@ -21,6 +20,7 @@ from blastwall.slack.cards import Card, card_of
 from blastwall.slack.directory import Directory
 from blastwall.slack.settings import SlackSettings
 from blastwall.slack.workspace import SlackError, Workspace
+from blastwall_client.errors import Unavailable
 
 _PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 300

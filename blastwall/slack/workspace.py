@@ -10,12 +10,12 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from blastwall.domain.errors import Unavailable
 from blastwall.domain.values import JsonObject
-from blastwall.infra.http import parse_retry_after, proxy_for
 from blastwall.slack import blocks
 from blastwall.slack.cards import Card
 from blastwall.slack.settings import SlackSettings
+from blastwall_client.errors import Unavailable
+from blastwall_client.http import parse_retry_after, proxy_for
 
 _TIMEOUT_SECONDS = 10
 _CLOCK_SKEW = timedelta(minutes=5)

@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from typing import Any
 from unittest import SkipTest
 
-from blastwall.domain.states import UNSETTLED, ActionState
 from blastwall.domain.values import JsonObject
-from blastwall.domain.views import Action
 from blastwall.policies.resending import key_is_remembered
 from blastwall.testing import faults
 from blastwall.testing.rig import Rig
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.states import UNSETTLED, ActionState
+from blastwall_client.views import Action
 
 CHECKS = ("lost_reply", "late_commit", "repeat", "refusal", "undo", "undo_twice", "undo_after_edit")
 

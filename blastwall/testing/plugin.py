@@ -25,8 +25,8 @@ def make_blastwall(
     blastwall_servers: "Endpoints", tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator[Callable[..., "Rig"]]:
     """`make_blastwall(*toolkits, policy=TEXT, config=TEXT)` gives a Rig that runs until the module ends."""
-    from blastwall.infra.places import CONFIG_FILE
     from blastwall.testing.rig import Rig
+    from blastwall_client.places import CONFIG_FILE
 
     def make(*toolkits: "Toolkit", policy: str, config: str = "") -> Rig:
         folder = tmp_path_factory.mktemp("blastwall_project")

@@ -14,7 +14,6 @@ from blastwall.api.server import listen
 from blastwall.app import serve_app
 from blastwall.client import Client
 from blastwall.infra.database import Database
-from blastwall.infra.places import make_state_folder
 from blastwall.infra.settings import load_settings
 from blastwall.local_stack import Endpoints
 from blastwall.local_stack.databases import create_database
@@ -22,6 +21,7 @@ from blastwall.service.access import tokens
 from blastwall.tools import Toolkit
 from blastwall.wiring import Installation, Project, connect
 from blastwall.worker import working
+from blastwall_client.places import make_state_folder
 
 
 class Rig:

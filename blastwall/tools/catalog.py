@@ -5,12 +5,12 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.planning import ToolCard
 from blastwall.domain.validation import suggest
 from blastwall.tools.definitions import ReadTool, WriteTool
 from blastwall.tools.running import Runner
 from blastwall.tools.toolkit import Toolkit
+from blastwall_client.errors import ConfigError
 
 
 class Catalog:

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.planning import ToolCard
 from blastwall.domain.redaction import MARK, MASKED, holds_secret
 from blastwall.domain.validation import describe_errors
@@ -21,6 +20,7 @@ from blastwall.tools.context import Context
 from blastwall.tools.options import ReadOptions, WriteOptions
 from blastwall.tools.running import Invocation, Runner
 from blastwall.tools.write import Write
+from blastwall_client.errors import InvalidInput
 
 _Model = TypeVar("_Model", bound=BaseModel)
 

@@ -14,10 +14,10 @@ from contextvars import copy_context
 from functools import cache
 from typing import Any
 
-from blastwall.domain.errors import BlastwallError
 from blastwall.domain.redaction import redact
 from blastwall.domain.values import shorten, well_formed
 from blastwall.tools.signals import RetryLater
+from blastwall_client.errors import BlastwallError
 
 MOST_HUNG_CALLS = 100
 _QUICK_SECONDS = 1.0

@@ -1,6 +1,6 @@
 """Exceptions that say a write was not done. Any other exception from `apply` means "may have been done"."""
 
-from blastwall.domain.errors import BlastwallError
+from blastwall_client.errors import BlastwallError
 
 
 class Refused(BlastwallError):

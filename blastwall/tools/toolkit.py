@@ -9,13 +9,13 @@ from typing import Annotated, Any, TypeVar, get_type_hints, overload
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
 from blastwall.domain.decimals import MarkingDecimals
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.phrasings import Phrasing
 from blastwall.domain.planning import ToolCard
 from blastwall.domain.validation import describe_errors
 from blastwall.tools.definitions import ReadTool, WriteTool
 from blastwall.tools.options import ReadOptions, ToolOptions, WriteOptions
 from blastwall.tools.write import Write
+from blastwall_client.errors import ConfigError
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _WriteClass = TypeVar("_WriteClass", bound=type[Write])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from blastwall.domain.views import ToolDay
+from blastwall_client.views import ToolDay
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 2, 98, 6, 94
 

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.values import Json, JsonObject, canonical, parse_json
 from blastwall.domain.visible import reveal
 from blastwall.web.payloads import in_order
 from blastwall.web.spelling import spell, unspell
+from blastwall_client.errors import InvalidInput
 
 _ONE_LINE_CHARS = 70
 _PROSE = {"body", "text", "description", "comment", "message", "note", "content"}

@@ -8,9 +8,9 @@ from starlette.requests import Request
 from starlette.types import Message
 
 from blastwall.api.intake import read_body
-from blastwall.domain.errors import Forbidden, InvalidInput
 from blastwall.web.cookies import proves
 from blastwall.web.page_request import PageRequest
+from blastwall_client.errors import Forbidden, InvalidInput
 
 _MOST_FIELDS, _MOST_FILES = 5_000, 20
 _FOREIGN = "the form did not come from a current page of Blastwall; load the page again"

@@ -11,13 +11,13 @@ from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.starlette_client import OAuth
 
 from blastwall.domain.attributes import is_attribute_value
-from blastwall.domain.errors import Forbidden, Unavailable
 from blastwall.domain.values import Json, JsonObject
 from blastwall.domain.visible import is_hidden
-from blastwall.infra.http import client_options
 from blastwall.infra.oauth import TIMEOUT_SECONDS
 from blastwall.infra.settings import OidcSettings, Settings, secret
 from blastwall.web.cookies import derive
+from blastwall_client.errors import Forbidden, Unavailable
+from blastwall_client.http import client_options
 
 _GOOGLE = ("https://accounts.google.com", "accounts.google.com")
 _JOINED = re.compile(r"^\s*\[|[;|\n]|,(?!\s*\w+=)")  # Several names in one text. An LDAP name has commas too.

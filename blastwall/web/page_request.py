@@ -14,7 +14,6 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from blastwall.api.routing import signing_in
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.validation import describe_errors
 from blastwall.domain.values import shorten
 from blastwall.ledger.rows import TokenKind
@@ -23,6 +22,7 @@ from blastwall.web.cookies import Cookie, Jar, derive
 from blastwall.web.rendering import render
 from blastwall.web.spelling import unspell
 from blastwall.wiring import Installation
+from blastwall_client.errors import InvalidInput
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from blastwall.domain.states import ActionState
 from blastwall.domain.values import JsonObject, canonical, fingerprint
-from blastwall.domain.views import Action
+from blastwall_client.states import ActionState
+from blastwall_client.views import Action
 
 _MAIL_HEADERS = ("from", "to", "cc", "bcc", "reply_to", "subject")
 _MOST_CARDS = 5

@@ -9,10 +9,10 @@ from starlette.routing import Route
 
 from blastwall.api.problems import problem_of
 from blastwall.domain import limits
-from blastwall.domain.errors import Unauthenticated
 from blastwall.web import forms
 from blastwall.web.page_request import PageRequest
 from blastwall.web.rendering import url
+from blastwall_client.errors import Unauthenticated
 
 Handler = Callable[..., Awaitable[Response]]
 """Takes the request, and the path's parameters by name."""

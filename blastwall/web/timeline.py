@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from blastwall.domain.citations import Passage
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.values import Json
-from blastwall.domain.views import Event
+from blastwall_client.citations import Passage
+from blastwall_client.views import Event
 
 Look = Literal["plan", "read", "write", "decision", "run"]
 

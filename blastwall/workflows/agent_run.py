@@ -2,10 +2,10 @@
 
 from temporalio import workflow
 
-from blastwall.domain.states import RunKind
 from blastwall.domain.steps import Phase
 from blastwall.workflows.run import WORKFLOW_NAMES, RunResult, RunWorkflow
 from blastwall.workflows.saga import compensate
+from blastwall_client.states import RunKind
 
 
 @workflow.defn(name=WORKFLOW_NAMES[RunKind.AGENT], sandboxed=False)

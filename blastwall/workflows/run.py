@@ -14,8 +14,8 @@ from temporalio import workflow
 from temporalio.common import Priority, RetryPolicy, SearchAttributeKey
 from temporalio.exceptions import FailureError
 
-from blastwall.domain.states import RunKind
 from blastwall.domain.steps import NextStep, Phase
+from blastwall_client.states import RunKind
 
 WORKFLOW_NAMES = {RunKind.AGENT: "AgentRun", RunKind.UNDO: "Undo", RunKind.INGEST: "Ingest"}
 CONFIRMATION = "confirmation"

@@ -2,9 +2,9 @@
 
 from temporalio import workflow
 
-from blastwall.domain.states import RunKind
 from blastwall.domain.steps import NextStep, Phase
 from blastwall.workflows.run import WORKFLOW_NAMES, RunResult, RunWorkflow
+from blastwall_client.states import RunKind
 
 
 async def compensate(run: RunWorkflow, step: NextStep) -> NextStep:

@@ -20,10 +20,10 @@ from temporalio.client import (
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
-from blastwall.domain.errors import InvalidInput, Unavailable
 from blastwall.infra.logs import fault
 from blastwall.workflows.starter import WorkflowStarter
 from blastwall.workflows.tick import TICK, Tick
+from blastwall_client.errors import InvalidInput, Unavailable
 
 # While no worker runs, one tick waits and the rest are skipped, so an outage does not end in a burst.
 _POLICY = SchedulePolicy(overlap=ScheduleOverlapPolicy.SKIP, catchup_window=timedelta(hours=1))

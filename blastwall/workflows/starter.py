@@ -11,9 +11,9 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
-from blastwall.domain.states import RunKind
 from blastwall.engine.pacing import Pacer
 from blastwall.workflows.run import CONFIRMATION, WAKE, WORKFLOW_NAMES
+from blastwall_client.states import RunKind
 
 _PATIENCE_SECONDS = 2
 # How long a dead worker keeps a workflow task. A shorter time makes busy workers lose theirs.

@@ -6,12 +6,12 @@ import pytest
 
 from blastwall import RetryLater
 from blastwall.activities import send
-from blastwall.domain.verdicts import Decision
 from blastwall.engine import judging
 from blastwall.policies.gate import gate
 from blastwall.policies.quorums import Tally
 from blastwall.policies.rights import Rights
 from blastwall.testing import call
+from blastwall_client.verdicts import Decision
 from tests import world as standard
 
 POLICY = (

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from blastwall.domain.audit import Verify
-from blastwall.domain.errors import Forbidden, InvalidInput, NotFound, Stale
 from blastwall.ledger.audit import files, verifier
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden, InvalidInput, NotFound, Stale
 from tests import world as standard
 from tests.receiver import lost_reply
 

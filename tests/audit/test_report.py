@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from blastwall.domain.errors import Forbidden, NotFound
 from blastwall.service.audit import report
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden, NotFound
 from tests import world as standard
 
 POLICY = standard.POLICY + "p, eve, audit, refund, *, true, allow\ng, =sum, role:sales\n"

@@ -7,10 +7,10 @@ import httpx
 import pytest
 
 from blastwall.domain.audit import Verify
-from blastwall.domain.errors import Forbidden, InvalidInput, Stale
 from blastwall.domain.values import fingerprint
 from blastwall.ledger.audit import files, verifier
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden, InvalidInput, Stale
 from tests import world as standard
 from tests.receiver import lost_reply
 from tests.triggers.test_webhooks import ANA, GIVEN, SECRET, signed, trigger

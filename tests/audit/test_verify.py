@@ -18,12 +18,12 @@ from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
 from blastwall.domain.audit import Verify
-from blastwall.domain.errors import Forbidden, InvalidInput, NotFound
 from blastwall.ledger.audit import files, records, verifier
 from blastwall.ledger.audit.signing import Signer
 from blastwall.ledger.chain import link
 from blastwall.ledger.rows import EventRow
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden, InvalidInput, NotFound
 from tests import world as standard
 
 POLICY = standard.POLICY + "p, eve, audit, *, *, true, allow\np, eve, audit, add_note, *, true, deny\n"

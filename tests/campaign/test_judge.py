@@ -10,10 +10,10 @@ from benchmarks.campaign.jobs import Size
 from benchmarks.campaign.judge import Case
 from benchmarks.campaign.outside import Effect
 from benchmarks.campaign.people import Diary
-from blastwall.domain.states import ActionState, RunStatus
 from blastwall.domain.verdicts import Proposal
 from blastwall.ledger.chain import link
 from blastwall.ledger.rows import EventRow
+from blastwall_client.states import ActionState, RunStatus
 
 SIZE = Size(writes=1)
 TICKET = Effect(

@@ -10,11 +10,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from blastwall import Refused, RetryLater
 from blastwall.activities.definitions import take_step
-from blastwall.domain.errors import Forbidden, Stale
-from blastwall.domain.states import TOUCHED, TRANSITIONS, UNSETTLED
 from blastwall.domain.steps import NextStep, Phase
 from blastwall.testing import call
 from blastwall.worker import STEPS
+from blastwall_client.errors import Forbidden, Stale
+from blastwall_client.states import TOUCHED, TRANSITIONS, UNSETTLED
 from tests.receiver import lost_reply
 
 CAP = 2

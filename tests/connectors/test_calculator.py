@@ -2,7 +2,7 @@ import pytest
 
 from blastwall.connectors import load_connector
 from blastwall.connectors.calculator import calculate
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 from tests.connectors.support import context
 
 

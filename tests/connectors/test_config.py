@@ -6,9 +6,9 @@ import pytest
 import sqlalchemy as sa
 
 from blastwall.connectors import load_connector
-from blastwall.domain.errors import ConfigError
 from blastwall.infra.settings import Settings
 from blastwall.wiring import load_catalog
+from blastwall_client.errors import ConfigError
 from tests.connectors.support import DECLARED, SEND
 
 UPDATE = '[tables.t]\nwritable = ["v"]\n[tools.set]\ndo = "update"\ntable = "t"\n'

@@ -11,8 +11,8 @@ import pytest
 
 from blastwall.connectors import load_connector
 from blastwall.connectors.http.hosts import AllowedHosts
-from blastwall.domain.errors import ConfigError, InvalidInput
 from blastwall.tools import Refused, RetryLater
+from blastwall_client.errors import ConfigError, InvalidInput
 from tests.connectors.support import context
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from blastwall.cli.local import init
 from blastwall.cli.scaffold import connector_names
-from blastwall.domain.errors import ConfigError, InvalidInput
 from blastwall.infra.settings import load_settings
 from blastwall.policies.lint import lint
 from blastwall.wiring import load_catalog
+from blastwall_client.errors import ConfigError, InvalidInput
 
 
 def contents(folder):

@@ -9,8 +9,8 @@ import pytest
 
 from blastwall.connectors import load_connector
 from blastwall.connectors.rest import Api
-from blastwall.infra.http import proxy_for
 from blastwall.tools import Refused, RetryLater
+from blastwall_client.http import proxy_for
 from tests.connectors.billing import Billing
 from tests.connectors.proxy import Proxy, server_context
 from tests.connectors.support import context

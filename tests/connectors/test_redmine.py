@@ -10,10 +10,10 @@ from importlib.resources import files
 import pytest
 
 from blastwall.connectors import People, load_connector
-from blastwall.domain.errors import ConfigError
 from blastwall.infra.settings import load_settings
 from blastwall.testing import CHECKS, Conformance, Trial
 from blastwall.tools import Conflict, Credential, Refused
+from blastwall_client.errors import ConfigError
 from tests.connectors.proxy import Proxy
 from tests.connectors.redmine_server import ADMIN_KEY, running_redmine
 from tests.connectors.support import DECLARED, Action, context

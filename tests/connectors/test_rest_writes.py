@@ -9,10 +9,10 @@ import pytest
 
 from blastwall.connectors import People, load_connector
 from blastwall.connectors.rest import NOBODY, STRANGER, Api, InDoubt, path
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.redaction import remember
 from blastwall.infra.settings import Settings, UserSettings
 from blastwall.tools import Conflict, Credential, Refused, RetryLater
+from blastwall_client.errors import ConfigError
 from tests.connectors.billing import Billing, sample_config
 from tests.connectors.support import Action, context
 

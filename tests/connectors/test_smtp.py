@@ -9,9 +9,9 @@ import httpx2
 import pytest
 
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput
 from blastwall.infra.mail import compose
 from blastwall.tools import Refused, RetryLater
+from blastwall_client.errors import InvalidInput
 from tests.connectors.proxy import Proxy, server_context
 from tests.connectors.support import SEND, Tools, context
 

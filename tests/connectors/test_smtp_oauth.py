@@ -8,9 +8,9 @@ import tomli_w
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
-from blastwall.domain.errors import ConfigError
 from blastwall.testing import call
 from blastwall.tools import Refused, RetryLater
+from blastwall_client.errors import ConfigError
 from tests.connectors.hosted.stand_ins.server import Reply, StandIn, route
 from tests.connectors.proxy import server_context
 from tests.connectors.support import SEND, Tools

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.tools import Refused
+from blastwall_client.errors import InvalidInput
 
 COMMON = {
     "flag BOOLEAN": ("TRUE", False),

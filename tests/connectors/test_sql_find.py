@@ -1,7 +1,7 @@
 import pytest
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.tools import Refused
+from blastwall_client.errors import InvalidInput
 from tests.connectors.support import context
 
 

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from blastwall.domain.errors import ConfigError, InvalidInput
 from blastwall.tools import Conflict, Refused, RetryLater
+from blastwall_client.errors import ConfigError, InvalidInput
 from tests.connectors.support import context
 
 COLUMNS = {

@@ -1,7 +1,7 @@
 import pytest
 
-from blastwall.domain.errors import ConfigError, InvalidInput
 from blastwall.tools import Conflict, Refused
+from blastwall_client.errors import ConfigError, InvalidInput
 from tests.connectors.support import DECLARED, context
 
 

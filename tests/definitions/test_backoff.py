@@ -4,7 +4,7 @@ from email.utils import format_datetime
 import pytest
 
 from blastwall.infra.backoff import pause_after
-from blastwall.infra.http import parse_retry_after
+from blastwall_client.http import parse_retry_after
 
 
 def test_an_outbox_waits_twice_as_long_each_time_up_to_its_longest_pause():

@@ -1,8 +1,8 @@
 import pytest
 
-from blastwall.domain.errors import ConfigError
 from blastwall.infra.settings import load_settings
 from blastwall.wiring import Project
+from blastwall_client.errors import ConfigError
 
 
 def load(folder, config, encoding="utf-8"):

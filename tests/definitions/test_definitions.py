@@ -1,8 +1,8 @@
 import pytest
 
 from blastwall import Context, Toolkit, Write
-from blastwall.domain.errors import ConfigError
 from blastwall.tools.catalog import Catalog
+from blastwall_client.errors import ConfigError
 
 COMPLETE = {"tier": 2, "owner": "ana", "on_misfire": "Undo it.", "cap": 1, "rate": "5/hour"}
 

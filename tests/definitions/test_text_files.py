@@ -5,8 +5,8 @@ import codecs
 import pytest
 
 from blastwall.cli.scaffold import initialise
-from blastwall.domain.errors import ConfigError
 from blastwall.infra.text_files import read_text
+from blastwall_client.errors import ConfigError
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])

@@ -10,12 +10,12 @@ from blastwall.documents.library import Library
 from blastwall.documents.retrieval.planner import RetrievalPlanner
 from blastwall.documents.settings import KnowledgeSettings
 from blastwall.domain.planning import EarlierRun, Outcome
-from blastwall.domain.states import ActionState
-from blastwall.domain.verdicts import Notice
 from blastwall.infra.model.client import ModelClient
 from blastwall.infra.model.settings import ModelSettings
 from blastwall.planners import ModelPlanner, RulesPlanner
 from blastwall.testing.model import ScriptedModel, call
+from blastwall_client.states import ActionState
+from blastwall_client.verdicts import Notice
 from tests.planners.shelf import Changing
 from tests.planners.toolkits import desk
 

@@ -6,7 +6,7 @@ import pytest
 
 from blastwall.documents.files import Unreadable, read_document
 from blastwall.documents.sheets import read_table
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 
 TABLES = {
     "cp1251": [("Смирнов Фёдор", "Тверь"), ("Орлова Мария", "Омск"), ("Волков Игорь", "Пермь")],

@@ -4,7 +4,7 @@ import pytest
 
 from blastwall.documents.files import read_document
 from blastwall.documents.search.references import resolve
-from blastwall.domain.errors import InvalidInput, NotFound
+from blastwall_client.errors import InvalidInput, NotFound
 from tests.documents.samples import CONTRACT, pdf
 from tests.documents.support import ANA, put
 

@@ -12,8 +12,8 @@ from blastwall.documents.index.follower import Follower
 from blastwall.documents.queries import Condition
 from blastwall.documents.search.hybrid import DEPTH
 from blastwall.documents.tables import chunks, collections, documents, vectors
-from blastwall.domain.errors import NotFound
 from blastwall.domain.readers import Reader
+from blastwall_client.errors import NotFound
 from tests.documents.support import ANA, BO, found, put, put_table
 
 IN_THREAD = replace(ANA, thread="ana/t1")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from blastwall.documents.destinations import Destination
-from blastwall.domain.errors import InvalidInput, NotFound
+from blastwall_client.errors import InvalidInput, NotFound
 from tests.documents.samples import xlsx
 from tests.documents.support import ANA, BO, fields, found, put, put_table
 

@@ -6,7 +6,7 @@ import pytest
 
 from blastwall.documents.destinations import Destination
 from blastwall.documents.ingest import TableOptions
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 from tests.documents.query_tables import load, tools_of
 from tests.documents.support import ANA, BO, put_table
 

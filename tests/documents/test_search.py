@@ -11,8 +11,8 @@ from blastwall.documents.index.server import ServerIndex
 from blastwall.documents.models import local
 from blastwall.documents.settings import KnowledgeSettings, load_knowledge_settings
 from blastwall.documents.tools import knowledge_toolkit
-from blastwall.domain.errors import ConfigError, InvalidInput, Unavailable
 from blastwall.tools import Context
+from blastwall_client.errors import ConfigError, InvalidInput, Unavailable
 from tests.documents.support import ANA, found, put
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from blastwall.documents.fields import FieldType
 from blastwall.documents.sheets import read_table
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 from tests.documents.samples import xlsx
 
 ROWS = [

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from blastwall import Context, Preview, Toolkit, Write
-from blastwall.domain.errors import Forbidden, InvalidInput, NotFound, Stale
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden, InvalidInput, NotFound, Stale
 from tests.receiver import DECLARED, toolkit_for
 from tests.world import ALWAYS_ASK, POLICY, codes, states, without
 

@@ -9,8 +9,8 @@ import pytest
 
 from blastwall import Conflict, Preview, Refused, RetryLater, Toolkit, Write
 from blastwall.domain import limits
-from blastwall.domain.errors import Forbidden, Stale
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden, Stale
 from tests.receiver import DECLARED, lost_reply
 from tests.world import POLICY, codes, eventually, states, without
 

@@ -7,9 +7,9 @@ from decimal import Decimal
 import pytest
 
 from blastwall import Context, Preview, Toolkit, Write
-from blastwall.domain.errors import Forbidden, InvalidInput
 from blastwall.ledger import rates
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden, InvalidInput
 from tests.receiver import toolkit_for
 from tests.world import ALWAYS_ASK, POLICY, codes, states, without
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from blastwall import Context, Preview, Toolkit, Write
-from blastwall.domain.errors import ConfigError, Forbidden
+from blastwall_client.errors import ConfigError, Forbidden
 from tests.world import POLICY, codes, eventually
 
 TIER_1 = {"tier": 1, "owner": "oda", "on_misfire": "Tell ops."}

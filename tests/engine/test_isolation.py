@@ -12,10 +12,10 @@ import pytest
 
 from blastwall import Context, Preview, Toolkit, Write
 from blastwall.activities import limits
-from blastwall.domain.errors import Unavailable
 from blastwall.infra import database
 from blastwall.testing import LocalStack, Rig, call
 from blastwall.tools import running
+from blastwall_client.errors import Unavailable
 from tests.receiver import DECLARED, Receiver, toolkit_for
 from tests.world import POLICY, World, eventually
 

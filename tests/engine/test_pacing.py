@@ -8,11 +8,11 @@ from temporalio.testing import ActivityEnvironment
 
 from blastwall.activities.definitions import Activities
 from blastwall.activities.limits import STEPS_PER_TOOL, StepLimits
-from blastwall.domain.states import RunKind
 from blastwall.domain.steps import NextStep, Phase
 from blastwall.engine import pacing
 from blastwall.engine.pacing import Pacer
 from blastwall.workflows.starter import WorkflowStarter
+from blastwall_client.states import RunKind
 
 
 async def test_runs_go_on_in_order_as_others_leave_or_overstay(monkeypatch):

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from blastwall.domain.errors import Forbidden
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden
 from tests.world import POLICY, codes, eventually, states
 
 # ana, who asks, is in finance and may approve her own requests. zed may approve, and is not in finance.

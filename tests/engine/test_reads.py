@@ -3,8 +3,8 @@
 import pytest
 
 from blastwall import Context, Preview, Toolkit, Write
-from blastwall.domain.errors import Forbidden
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden
 from tests.world import POLICY
 
 OWN_ROWS = "p, role:sales, read, find_customers, *, owner != user, deny, You see your own customers\n"

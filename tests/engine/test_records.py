@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from blastwall import Preview, Toolkit, Write
-from blastwall.domain.errors import InvalidInput
 from blastwall.testing import call
+from blastwall_client.errors import InvalidInput
 from tests.receiver import DECLARED, lost_reply
 from tests.world import POLICY, codes, eventually, states, without
 

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from blastwall.activities import plan
-from blastwall.domain.errors import Forbidden, NotFound, Stale
 from blastwall.testing import RawReply, call
+from blastwall_client.errors import Forbidden, NotFound, Stale
 from tests.receiver import lost_reply
 from tests.world import POLICY, eventually, states
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from blastwall import Conflict, Refused, RetryLater
-from blastwall.domain.errors import Forbidden, InvalidInput, NotFound, Stale
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden, InvalidInput, NotFound, Stale
 from tests.receiver import lost_reply
 from tests.world import codes, eventually, states, without
 

@@ -6,7 +6,6 @@ from xml.etree.ElementTree import fromstring
 import pytest
 
 from blastwall.client.evaluation import Evaluation
-from blastwall.domain.errors import InvalidInput
 from blastwall.evals import reports, tasks
 from blastwall.evals.grading import grade
 from blastwall.evals.replay.records import Recording, RunTrace
@@ -14,6 +13,7 @@ from blastwall.evals.replay.usage import cost_of
 from blastwall.evals.results import Result
 from blastwall.evals.tasks import Case, Task
 from blastwall.infra.settings import Price
+from blastwall_client.errors import InvalidInput
 
 MAIL = {"to": "dana@acme.example", "body": "Hello"}
 

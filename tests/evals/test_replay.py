@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from blastwall.domain.errors import Forbidden, InvalidInput, NotFound, Stale
 from blastwall.evals.replay.records import ReplayRequest
 from blastwall.testing import RawReply, call
+from blastwall_client.errors import Forbidden, InvalidInput, NotFound, Stale
 from tests.evals.support import FIND, MONEY, credit, decided, extras, status
 from tests.receiver import lost_reply
 from tests.world import ALWAYS_ASK, POLICY, states, without

@@ -12,9 +12,9 @@ import pytest
 
 from benchmarks.taubench.desk import open_desk
 from benchmarks.taubench.rules import POLICY
-from blastwall.domain.errors import Forbidden
 from blastwall.local_stack.databases import create_database
 from blastwall.testing import Rig
+from blastwall_client.errors import Forbidden
 from tests.taubench import sample
 from tests.world import Outside, eventually
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from blastwall.domain.errors import Forbidden
 from blastwall.testing import Rig, ScriptedModel, call
+from blastwall_client.errors import Forbidden
 from tests.world import eventually, states
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -6,9 +6,9 @@ import pytest
 
 from blastwall import Client
 from blastwall.api.server import listen
-from blastwall.domain.errors import Forbidden, Stale, Unauthenticated, Unavailable
 from blastwall.ledger.ledger import open_ledger
 from blastwall.service.access import tokens
+from blastwall_client.errors import Forbidden, Stale, Unauthenticated, Unavailable
 from tests.world import POLICY, Outside
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from blastwall import Context, Toolkit
-from blastwall.domain.errors import Forbidden, InvalidInput
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden, InvalidInput
 from tests.world import POLICY, eventually, states, without
 
 SECRET = "The merger with Umbrella closes in March."

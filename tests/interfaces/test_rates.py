@@ -5,9 +5,9 @@ import pytest
 from mcp import Client as McpClient
 from mcp.client.oauth import BearerAuth
 
-from blastwall.domain.errors import ConfigError, Stale, TooManyRequests
 from blastwall.infra.rate_limits import TokenBuckets
 from blastwall.infra.settings import LimitSettings, load_settings
+from blastwall_client.errors import ConfigError, Stale, TooManyRequests
 
 HOOK = """
 [users.ana]

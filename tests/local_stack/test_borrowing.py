@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from blastwall.domain.errors import Unavailable
 from blastwall.local_stack import LocalStack, borrow_database, running_endpoints
+from blastwall_client.errors import Unavailable
 from tests.local_stack.support import other_process, server_processes, sql, wait_until_holding
 from tests.world import eventually
 

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from blastwall.domain.errors import Unavailable
 from blastwall.local_stack import Endpoints, LocalStack, free_port, running_endpoints
+from blastwall_client.errors import Unavailable
 from tests.local_stack.support import (
     assert_data_is_there,
     is_gone,
@@ -164,7 +164,7 @@ def test_root_in_a_container_needs_the_documented_capabilities(
     new_folder: Path, capabilities: str, outcome: str
 ) -> None:
     script = """
-from blastwall.domain.errors import Unavailable
+from blastwall_client.errors import Unavailable
 import psycopg
 try:
     with borrow_database(folder) as url, psycopg.connect(url) as connection:

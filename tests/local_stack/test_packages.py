@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from blastwall.domain.errors import Unavailable
 from blastwall.local_stack.packages import Package, cache_folder
+from blastwall_client.errors import Unavailable
 from tests.local_stack.support import other_process
 
 PACKAGE = Package("example", "1.0")

@@ -11,8 +11,8 @@ import psutil
 import psycopg
 import pytest
 
-from blastwall.domain.errors import Unavailable
 from blastwall.local_stack import Endpoints, LocalStack, borrow_database, running_endpoints
+from blastwall_client.errors import Unavailable
 from tests.local_stack.support import assert_data_is_there, server_processes, sql
 
 

@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 from blastwall.cli import app
 from blastwall.connectors import load_connector
-from blastwall.domain.errors import ConfigError, Unavailable
 from blastwall.testing import CHECKS, Conformance, Rig, Trial
+from blastwall_client.errors import ConfigError, Unavailable
 from tests.mcp.desk import Desk
 from tests.world import Outside, codes, eventually
 

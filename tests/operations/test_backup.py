@@ -10,9 +10,9 @@ import pytest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from blastwall.domain.errors import BlastwallError
 from blastwall.local_stack import LocalStack
 from blastwall.testing import Rig, ScriptedModel, call
+from blastwall_client.errors import BlastwallError
 from tests.operations.support import invoke
 from tests.receiver import Receiver, toolkit_for
 from tests.world import POLICY, World, check_chains, codes, states

@@ -4,10 +4,10 @@ import pytest
 from typer.testing import CliRunner
 
 from blastwall.cli import app
-from blastwall.domain.errors import ConfigError, InvalidInput
 from blastwall.infra.settings import load_settings
 from blastwall.testing import Rig
 from blastwall.wiring import Project
+from blastwall_client.errors import ConfigError, InvalidInput
 
 BASE = """\
 [budget]

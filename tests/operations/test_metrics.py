@@ -6,13 +6,13 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 
 from blastwall.cli.monitoring import metrics_address, monitored
-from blastwall.domain.errors import ConfigError
 from blastwall.infra.database import Database
 from blastwall.infra.settings import load_settings
 from blastwall.ledger.ledger import Ledger
 from blastwall.local_stack import free_port
 from blastwall.testing import call
 from blastwall.wiring import Project, connect
+from blastwall_client.errors import ConfigError
 from tests.operations.support import DEPLOY, samples
 from tests.receiver import lost_reply
 

@@ -12,11 +12,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from blastwall.domain.errors import ConfigError, Unavailable
 from blastwall.infra.settings import load_settings
 from blastwall.infra.temporal_access import connection_options
 from blastwall.testing import Rig
 from blastwall.wiring import connect_temporal
+from blastwall_client.errors import ConfigError, Unavailable
 from tests.receiver import Receiver, toolkit_for
 from tests.world import POLICY
 

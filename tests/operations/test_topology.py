@@ -18,9 +18,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 import blastwall
 from blastwall import Client
-from blastwall.domain.errors import ConfigError
 from blastwall.local_stack import free_port
 from blastwall.local_stack.databases import create_database
+from blastwall_client.errors import ConfigError
 from tests.operations.support import DEPLOY, doctor, invoke, samples
 from tests.world import check_chains, eventually, states
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from blastwall.documents.retrieval.words import terms
 from blastwall.domain.planning import Outcome, ToolCard
-from blastwall.domain.states import ActionState
+from blastwall_client.states import ActionState
 from tests.planners.support import drive
 from tests.planners.toolkits import desk
 

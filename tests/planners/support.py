@@ -3,14 +3,14 @@
 import json
 from dataclasses import dataclass, replace
 
-from blastwall.domain.errors import BlastwallError
 from blastwall.domain.planning import Briefing, Exchange, Outcome, Plan, ToolCard, Turn
-from blastwall.domain.states import ActionState
 from blastwall.domain.values import as_json, check_json
-from blastwall.domain.verdicts import Notice
 from blastwall.planners import RulesPlanner
 from blastwall.testing.model import RawReply
 from blastwall.tools import Context
+from blastwall_client.errors import BlastwallError
+from blastwall_client.states import ActionState
+from blastwall_client.verdicts import Notice
 
 DEFAULT_TURNS = 8
 

@@ -13,8 +13,8 @@ from contextlib import closing, suppress
 import pytest
 
 from blastwall.domain import limits
-from blastwall.domain.errors import ConfigError, PlannerError
 from blastwall.testing.model import RawReply
+from blastwall_client.errors import ConfigError, PlannerError
 from tests.planners.support import BRIEFING, TASK, completion
 
 

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blastwall.domain.planning import Call, Exchange, Outcome, Turn
-from blastwall.domain.states import ActionState
 from blastwall.planners.excerpts import json_size, json_start
 from blastwall.planners.model.history import recent_history
 from blastwall.testing.model import call
+from blastwall_client.states import ActionState
 from tests.planners.support import BRIEFING, TASK, TOOLS, drive, tool_messages
 
 ROOM = 120_000

@@ -8,12 +8,12 @@ import pytest
 
 from blastwall.documents.retrieval.planner import RetrievalPlanner
 from blastwall.domain.planning import REVOKED, EarlierRun, Outcome
-from blastwall.domain.states import StopReason
-from blastwall.domain.verdicts import Notice
 from blastwall.infra.model.client import ModelClient
 from blastwall.infra.model.settings import ModelSettings
 from blastwall.planners import ModelPlanner
 from blastwall.testing.model import RawReply, call
+from blastwall_client.states import StopReason
+from blastwall_client.verdicts import Notice
 from tests.planners.shelf import CARDS, Changing, cited, id_of, run, without
 from tests.planners.support import tool_messages
 

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.embedding_server import DIMENSIONS, EmbeddingServer
 from blastwall.documents.models.remote import RemoteEmbeddings
 from blastwall.documents.settings import EmbeddingSettings
-from blastwall.domain.errors import PlannerError, Unavailable
+from blastwall_client.errors import PlannerError, Unavailable
 from tests.connectors.proxy import Proxy, server_context
 from tests.connectors.test_network import Tunnel
 from tests.planners.support import BRIEFING, TASK

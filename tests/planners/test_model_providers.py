@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from blastwall.domain.errors import PlannerError
 from blastwall.domain.planning import GIVEN, PAYLOAD_TOOL, Call, Exchange, Outcome, Turn
 from blastwall.testing.model import RawReply, call
+from blastwall_client.errors import PlannerError
 from tests.planners.support import BRIEFING, TASK, TOOLS, completion, drive, found
 
 PROVIDERS = [

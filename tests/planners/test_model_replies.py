@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from blastwall.domain import limits
 from blastwall.domain.planning import Outcome
-from blastwall.domain.states import ActionState
 from blastwall.domain.values import check_json
-from blastwall.domain.verdicts import Notice
 from blastwall.infra.model import chat, responses
 from blastwall.infra.model.answers import Failure
 from blastwall.planners.model.replies import plan_from
 from blastwall.testing.model import RawReply, call
+from blastwall_client.states import ActionState
+from blastwall_client.verdicts import Notice
 from tests.planners.support import BRIEFING, TASK, TOOLS, completion, drive, found, tool_messages
 
 

@@ -8,10 +8,10 @@ import pytest
 
 from blastwall.cli.checkup.findings import Status
 from blastwall.cli.checkup.model import PING, round_trip
-from blastwall.domain.errors import ConfigError, PlannerError
 from blastwall.infra.model.server import Server
 from blastwall.infra.settings import load_settings
 from blastwall.testing.model import RawReply, ScriptedModel, call
+from blastwall_client.errors import ConfigError, PlannerError
 from tests.planners.support import BRIEFING, TASK
 
 MANUAL = (Path(__file__).resolve().parents[2] / "docs" / "planners.md").read_text("utf-8")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from blastwall.domain.errors import PlannerError
 from blastwall.testing.model import RawReply
+from blastwall_client.errors import PlannerError
 from tests.planners.support import BRIEFING, TASK, card, drive, found
 
 FOLDER = Path(__file__).resolve().parents[3] / "shared" / "data" / "chat_completions"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from blastwall.domain.errors import PlannerError
 from blastwall.testing.model import RawReply
+from blastwall_client.errors import PlannerError
 from tests.planners.support import BRIEFING, TASK, TOOLS, card, drive, found
 
 FOLDER = Path(__file__).resolve().parents[3] / "shared" / "data" / "responses"

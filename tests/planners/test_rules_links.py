@@ -8,8 +8,8 @@ import pytest
 
 from blastwall.connectors import load_connector
 from blastwall.domain.planning import Briefing, Outcome
-from blastwall.domain.verdicts import Notice
 from blastwall.planners import RulesPlanner
+from blastwall_client.verdicts import Notice
 from tests.planners.support import ask
 from tests.planners.toolkits import crm, desk
 

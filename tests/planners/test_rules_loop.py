@@ -7,8 +7,8 @@ import pytest
 
 from blastwall.documents.retrieval.planner import RetrievalPlanner
 from blastwall.domain.planning import EarlierRun, Outcome
-from blastwall.domain.verdicts import Notice
 from blastwall.planners import RulesPlanner
+from blastwall_client.verdicts import Notice
 from tests.planners.shelf import CARDS, PASSAGES, TEXTS, Changing, cited, read, run, without
 
 PLANNER = RetrievalPlanner(RulesPlanner(), None)

@@ -4,9 +4,9 @@ import pytest
 
 from blastwall import Toolkit
 from blastwall.domain.planning import Briefing, Outcome
-from blastwall.domain.states import ActionState
-from blastwall.domain.verdicts import Notice
 from blastwall.planners import RulesPlanner
+from blastwall_client.states import ActionState
+from blastwall_client.verdicts import Notice
 from tests.planners.support import ask
 from tests.planners.toolkits import DECLARED, Harmless, crm, desk
 

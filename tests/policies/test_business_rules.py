@@ -5,13 +5,13 @@ from decimal import Decimal
 
 import pytest
 
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.people import Person
 from blastwall.domain.verdicts import Facts, History, PastCall, Proposal
 from blastwall.policies.conditions import Condition, ConditionError
 from blastwall.policies.gate import gate
 from blastwall.policies.policy import Policy
 from blastwall.policies.policy_file import parse_policy
+from blastwall_client.errors import ConfigError
 
 NOW = datetime(2030, 1, 4, 23, 30, tzinfo=UTC)  # A Friday.
 ANA = Person(name="ana", fields={"region": "EU"}, roles=("role:staff",))

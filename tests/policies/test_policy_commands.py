@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from blastwall.cli import app
 from blastwall.cli.scaffold import initialise
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 
 EXAMPLES = sorted(path.parent for path in (Path(__file__).parents[2] / "examples").glob("*/policy.csv"))
 SHOP = """

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blastwall.domain.errors import ConfigError
 from blastwall.infra.text_files import read_text
 from blastwall.policies.lint import lint
 from blastwall.policies.policy import Policy
 from blastwall.policies.policy_file import parse_policy
 from blastwall.tools.catalog import Catalog
+from blastwall_client.errors import ConfigError
 from tests.receiver import Receiver, toolkit_for
 
 ROWS = [

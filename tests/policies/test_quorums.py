@@ -3,11 +3,12 @@
 import pytest
 
 from blastwall.domain.people import Person
-from blastwall.domain.verdicts import Facts, Proposal, Quorum
+from blastwall.domain.verdicts import Facts, Proposal
 from blastwall.policies.gate import gate
 from blastwall.policies.policy import Policy
 from blastwall.policies.quorums import Tally, takes_more
 from blastwall.policies.rights import Rights
+from blastwall_client.verdicts import Quorum
 
 POLICY = """\
 p, *,             use,     *, *, true,      allow

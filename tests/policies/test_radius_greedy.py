@@ -8,11 +8,12 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from blastwall.domain.durations import Rate
-from blastwall.domain.errors import InvalidInput
-from blastwall.domain.radius import Bound
-from blastwall.domain.verdicts import Decision, Facts, Proposal, RateUse
+from blastwall.domain.verdicts import Facts, Proposal, RateUse
 from blastwall.policies import turns
 from blastwall.policies.gate import gate
+from blastwall_client.errors import InvalidInput
+from blastwall_client.radius import Bound
+from blastwall_client.verdicts import Decision
 from tests.policies.radius_support import ANA, catalog_with, credit_radius, policy_of
 
 DAY = 86_400

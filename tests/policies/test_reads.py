@@ -5,14 +5,14 @@ import random
 
 import pytest
 
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.people import Person
 from blastwall.domain.planning import Outcome, ToolCard
-from blastwall.domain.verdicts import Notice
 from blastwall.policies.lint import refusals
 from blastwall.policies.policy import Policy
 from blastwall.policies.reads import ReadFilter
 from blastwall.tools.catalog import Catalog
+from blastwall_client.errors import ConfigError
+from blastwall_client.verdicts import Notice
 
 ANA = Person(name="ana", fields={"region": "EU"}, roles=("role:interns",))
 REGION = "p, *, read, *, *, region != user.region, deny, Customers are served from their own region"

@@ -19,8 +19,8 @@ import pytest
 
 from blastwall import Client
 from blastwall.cli.starting import own_servers
-from blastwall.domain.errors import InvalidInput
 from blastwall.infra.settings import load_settings
+from blastwall_client.errors import InvalidInput
 from tests.local_stack.support import server_processes
 from tests.world import eventually
 

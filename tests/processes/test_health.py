@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from blastwall.domain.errors import ConfigError, Unavailable
 from blastwall.infra.background import running
 from blastwall.local_stack.databases import create_database
+from blastwall_client.errors import ConfigError, Unavailable
 from tests.processes.test_commands import BLASTWALL, ENVIRONMENT
 
 # Each is a project's toolkit module that breaks one part of the worker, once the file `now` exists.

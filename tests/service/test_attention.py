@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from blastwall.domain.errors import Forbidden, Stale
 from blastwall.testing import RawReply, call
+from blastwall_client.errors import Forbidden, Stale
 from tests.receiver import lost_reply
 from tests.world import POLICY, eventually, states
 

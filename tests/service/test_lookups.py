@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from blastwall.domain.errors import Forbidden, NotFound
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden, NotFound
 from tests.world import POLICY, eventually, without
 
 ACME = call("set_status", customer_id="1", status="active")

@@ -1,8 +1,8 @@
 import httpx
 import pytest
 
-from blastwall.domain.errors import Forbidden, Stale
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden, Stale
 from tests.world import states
 
 WHICH = call("ask_user", question="Which Dana?", options=["Dana Ng", "Dana Roy"])

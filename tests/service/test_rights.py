@@ -6,8 +6,8 @@ import httpx
 import pytest
 
 from blastwall import Client, Context, Toolkit
-from blastwall.domain.errors import Forbidden, InvalidInput, NotFound
 from blastwall.testing import call
+from blastwall_client.errors import Forbidden, InvalidInput, NotFound
 from tests.world import POLICY, codes, eventually, states, without
 
 AGENTS = '[agents.mcp]\ntools = ["open_ticket"]\n[agents.other]\ntools = ["open_ticket", "add_note"]\n'

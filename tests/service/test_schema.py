@@ -6,10 +6,10 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from blastwall.documents import tables as library
-from blastwall.domain.errors import ConfigError
 from blastwall.infra.database import Database
 from blastwall.ledger import tables as ledger
 from blastwall.local_stack.databases import create_database
+from blastwall_client.errors import ConfigError
 
 
 @pytest.fixture

@@ -6,17 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blastwall.domain.errors import ConfigError, InvalidInput
 from blastwall.domain.people import Person
-from blastwall.domain.states import ActionState
-from blastwall.domain.verdicts import Notice
-from blastwall.domain.views import Action
 from blastwall.domain.visible import reveal
 from blastwall.ledger.chat import MessageRow
 from blastwall.service.notifications.chat import MessageContext
 from blastwall.slack import forms
 from blastwall.slack.cards import card_of
 from blastwall.slack.settings import load_slack_settings
+from blastwall_client.errors import ConfigError, InvalidInput
+from blastwall_client.states import ActionState
+from blastwall_client.verdicts import Notice
+from blastwall_client.views import Action
 from tests.slack.stand_in import buttons, check_blocks, check_view, reading, texts
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import httpx
 
-from blastwall.domain.errors import Stale
 from blastwall.testing import call
+from blastwall_client.errors import Stale
 from tests.slack.stand_in import buttons, reading
 from tests.slack.workspace import delivered
 from tests.world import POLICY, eventually

@@ -10,9 +10,9 @@ from temporalio.client import Client, WorkflowHistory
 from temporalio.service import RPCError
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
-from blastwall.domain.errors import ConfigError
 from blastwall.testing import call
 from blastwall.workflows.tick import TickWorkflow
+from blastwall_client.errors import ConfigError
 from tests.engine.test_durability import reset_to_start
 from tests.world import eventually
 

@@ -1,9 +1,9 @@
 import pytest
 
-from blastwall.domain.errors import ConfigError
 from blastwall.infra.settings import load_settings
 from blastwall.service.triggers.settings import Webhook, load_triggers
 from blastwall.service.triggers.signatures import Verifier
+from blastwall_client.errors import ConfigError
 
 SHARED = 'user = "ana"\ntask = "Do it"\nrate = "5/hour"\nhand_off_to = "role:ops"'
 CONFIG = f"""

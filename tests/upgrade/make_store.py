@@ -20,12 +20,12 @@ if __name__ == "__main__" and sys.argv[2:] != ["--inside"]:
     inside = ["uv", "run", "--project", sys.argv[1], "python", __file__, sys.argv[1], "--inside"]
     sys.exit(subprocess.run(inside, check=False).returncode)
 
-from blastwall.embedded import borrow_database
-from blastwall.embedded.postgres import Postgres
 from deployment import STORE, TRACKER_TOKEN, deployed, ended, until, write
 
 import blastwall
 from blastwall import Client
+from blastwall.embedded import borrow_database
+from blastwall.embedded.postgres import Postgres
 
 SHOP = [
     "CREATE TABLE effects (kind TEXT, subject TEXT, detail TEXT)",

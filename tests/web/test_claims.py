@@ -2,9 +2,9 @@
 
 import pytest
 
-from blastwall.domain.errors import Forbidden
 from blastwall.infra.settings import OidcSettings
 from blastwall.web.oidc import identity_of
+from blastwall_client.errors import Forbidden
 
 GOOGLE = {"iss": "https://accounts.google.com", "sub": "1", "email_verified": True}
 

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.values import canonical
 from blastwall.domain.visible import reveal
 from blastwall.web.edit_form import controls_of, payload_of
 from blastwall.web.spelling import marked, spell, unspell
+from blastwall_client.errors import InvalidInput
 
 TEXT = st.lists(
     st.text(max_size=4) | st.sampled_from(["⟨U+0041⟩", "⟨U+", "\r\n", "\u202e", "\U000e0041"])

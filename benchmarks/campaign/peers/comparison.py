@@ -15,9 +15,9 @@ from benchmarks.campaign.launch import Seams
 from benchmarks.campaign.peers import on_langgraph, on_temporal
 from benchmarks.campaign.peers.writes import TOOLS
 from benchmarks.campaign.wire import LONGEST_FREEZE, RECEIVERS
-from blastwall.domain.states import ActionState
 from blastwall.local_stack import Endpoints
 from blastwall.testing import call
+from blastwall_client.states import ActionState
 
 _Agent = Callable[[Ground], AbstractContextManager[Callable[[str], bool]]]
 """Gives a function that runs a task to its end, and returns whether the write was left to a person."""

@@ -12,10 +12,10 @@ from blastwall.cli.checkup import outside, project
 from blastwall.cli.checkup.findings import Finding, Status, examine
 from blastwall.cli.checkup.servers import Servers
 from blastwall.cli.options import output
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.visible import reveal
 from blastwall.infra.logs import configure_logs
 from blastwall.infra.settings import load_settings
+from blastwall_client.errors import ConfigError
 
 _COLOURS = {Status.OK: "green", Status.WARNING: "yellow", Status.FAILED: "red", Status.SKIPPED: None}
 

@@ -7,10 +7,10 @@ from enum import StrEnum
 
 import httpx2
 
-from blastwall.domain.errors import BlastwallError, Unavailable
 from blastwall.domain.redaction import redact
-from blastwall.infra.http import new_client
 from blastwall.infra.logs import fault
+from blastwall_client.errors import BlastwallError, Unavailable
+from blastwall_client.http import new_client
 
 PATIENCE_SECONDS = 10
 

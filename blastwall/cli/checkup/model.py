@@ -5,7 +5,6 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from blastwall.cli.checkup.findings import Answer, Status
-from blastwall.domain.errors import PlannerError
 from blastwall.domain.planning import (
     GIVEN,
     PAYLOAD_TOOL,
@@ -21,6 +20,7 @@ from blastwall.domain.values import Json
 from blastwall.infra.model.client import ModelClient
 from blastwall.infra.model.settings import ModelSettings
 from blastwall.planners import ModelPlanner
+from blastwall_client.errors import PlannerError
 
 PING = "Call the tool `ping` once, and then say in one word whether it answered."
 _TOOL = ToolCard(

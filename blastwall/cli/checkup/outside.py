@@ -9,9 +9,7 @@ from typing import Any
 from blastwall.cli.checkup.findings import PATIENCE_SECONDS, Answer, Check, Status, ask, reach
 from blastwall.cli.checkup.model import round_trip
 from blastwall.documents.settings import load_knowledge_settings
-from blastwall.domain.errors import ConfigError, Unavailable
 from blastwall.infra import mail
-from blastwall.infra.places import CONFIG_FILE
 from blastwall.infra.settings import (
     NotificationSettings,
     OidcSettings,
@@ -20,6 +18,8 @@ from blastwall.infra.settings import (
     secret,
 )
 from blastwall.wiring import load_catalog
+from blastwall_client.errors import ConfigError, Unavailable
+from blastwall_client.places import CONFIG_FILE
 
 _HUBSPOT_URL = "https://api.hubapi.com"
 

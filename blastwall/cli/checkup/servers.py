@@ -10,8 +10,6 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 
 from blastwall.cli.checkup.findings import PATIENCE_SECONDS, Answer, Status, ask
-from blastwall.domain.errors import ConfigError, Unavailable
-from blastwall.domain.states import ActionState
 from blastwall.infra.database import Database
 from blastwall.infra.schema import Schema, schema_of
 from blastwall.infra.settings import Settings
@@ -20,6 +18,8 @@ from blastwall.ledger.ledger import Ledger
 from blastwall.local_stack import running_endpoints
 from blastwall.wiring import connect_temporal
 from blastwall.workflows.starter import task_queue_of
+from blastwall_client.errors import ConfigError, Unavailable
+from blastwall_client.states import ActionState
 
 _NOT_RUNNING = Status.SKIPPED, "the local stack is not running; `blastwall up` starts it"
 _PATIENCE = timedelta(seconds=PATIENCE_SECONDS)

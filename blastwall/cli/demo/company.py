@@ -15,13 +15,13 @@ import httpx2
 import psycopg
 
 from blastwall.client import Client
-from blastwall.domain.errors import Unavailable
-from blastwall.infra.places import STATE_FOLDER, URL_FILE
 from blastwall.infra.settings import load_settings
 from blastwall.ledger.ledger import open_ledger
 from blastwall.local_stack import LocalStack
 from blastwall.local_stack.databases import create_database
 from blastwall.service.access import tokens
+from blastwall_client.errors import Unavailable
+from blastwall_client.places import STATE_FOLDER, URL_FILE
 
 PEOPLE = {"ana": "sales", "ben": "sales", "lee": "lead and operator", "ivy": "auditor"}
 SAMPLE = Path(__file__).parent / "sample"

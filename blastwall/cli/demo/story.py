@@ -9,9 +9,9 @@ from blastwall.cli.rendering.actions import print_card, print_state
 from blastwall.cli.rendering.lines import dim, say
 from blastwall.cli.rendering.runs import print_run
 from blastwall.cli.rendering.trace import print_trace
-from blastwall.domain.errors import BlastwallError
-from blastwall.domain.states import ActionState
-from blastwall.domain.views import Run
+from blastwall_client.errors import BlastwallError
+from blastwall_client.states import ActionState
+from blastwall_client.views import Run
 
 _TICKETS = "SELECT count(*) FROM tickets WHERE title LIKE %s"
 _STATUS = "SELECT status FROM customers WHERE name = %s"

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from blastwall.cli.rendering.lines import dim, say, say_change, say_fields, state, when
-from blastwall.domain.states import ActionState
 from blastwall.domain.verdicts import IRREVERSIBLE
-from blastwall.domain.views import Action, Change
+from blastwall_client.states import ActionState
+from blastwall_client.views import Action, Change
 
 
 def title_of(action: Action) -> str:

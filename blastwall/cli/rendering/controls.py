@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from blastwall.cli.rendering.lines import dim, say, state, when
 from blastwall.cli.rendering.radius import print_radius_changes
-from blastwall.domain.verdicts import Verdict
-from blastwall.domain.views import ApproverLoad, Explanation, Halt, Holders, ReadSimulation, Simulation, Tool
+from blastwall_client.verdicts import Verdict
+from blastwall_client.views import ApproverLoad, Explanation, Halt, Holders, ReadSimulation, Simulation, Tool
 
 
 def print_halts(halts: Sequence[Halt]) -> None:

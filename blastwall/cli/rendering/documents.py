@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from blastwall.cli.rendering.lines import Part, dim, say, state
 from blastwall.documents.results import CollectionInfo, Found
-from blastwall.domain.citations import Citation, Passage
 from blastwall.domain.values import JsonObject, shorten
+from blastwall_client.citations import Citation, Passage
 
 _PROBLEMS_SHOWN = 20
 _QUOTE_CHARS = 240

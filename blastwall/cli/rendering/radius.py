@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from blastwall.cli.rendering.lines import dim, say
 from blastwall.domain.people import is_role
-from blastwall.domain.radius import Radius, RadiusChange, ToolRadius
+from blastwall_client.radius import Radius, RadiusChange, ToolRadius
 
 
 def print_radius(radii: Sequence[Radius]) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from blastwall.cli.rendering.actions import print_card, print_state, title_of
 from blastwall.cli.rendering.documents import print_citations
 from blastwall.cli.rendering.lines import compact, dim, say, state, when
-from blastwall.domain.states import ActionState, RunKind, RunStatus, StopReason, UndoOutcome
 from blastwall.domain.values import shorten
-from blastwall.domain.views import Attention, Question, Run
 from blastwall.policies.patterns import matches
+from blastwall_client.states import ActionState, RunKind, RunStatus, StopReason, UndoOutcome
+from blastwall_client.views import Attention, Question, Run
 
 
 def print_heading(run: Run) -> None:

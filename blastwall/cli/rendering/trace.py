@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from blastwall.cli.rendering.documents import print_citations, print_ingested
 from blastwall.cli.rendering.lines import Part, compact, dim, say, say_change, say_fields, state, when
 from blastwall.cli.rendering.runs import print_heading, print_not_done
-from blastwall.domain.citations import Citation
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.values import JsonObject, shorten
-from blastwall.domain.views import Event, Run
+from blastwall_client.citations import Citation
+from blastwall_client.views import Event, Run
 
 _RESULT_CHARS = 2_000
 _INDENT = 12

@@ -6,9 +6,9 @@ from blastwall.connectors.http.credentials import Credentials
 from blastwall.connectors.http.settings import ReadSettings
 from blastwall.connectors.rest import Answer
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.values import Json, JsonObject, parse_json, shorten, well_formed
 from blastwall.tools import Refused
+from blastwall_client.errors import InvalidInput
 
 _QUOTED_CHARS = 300
 _TEXTUAL = re.compile(r"$|text/|.*(?:json|xml|yaml|csv)")

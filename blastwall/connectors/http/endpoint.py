@@ -10,9 +10,9 @@ from blastwall.connectors.http.credentials import Credentials
 from blastwall.connectors.http.settings import Source
 from blastwall.connectors.http.template import Template
 from blastwall.connectors.rest import Answer, Api, People, Session
-from blastwall.domain.errors import BlastwallError, InvalidInput
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.tools import Credential, Refused, RetryLater
+from blastwall_client.errors import BlastwallError, InvalidInput
 
 _LONGEST_WAIT_SECONDS = 10  # The engine pauses a read no longer, and to ask again sooner would be rude.
 

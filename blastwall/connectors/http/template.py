@@ -12,8 +12,8 @@ import httpx2
 from blastwall.connectors.http.hosts import AllowedHosts
 from blastwall.connectors.http.settings import Argument
 from blastwall.connectors.rest.paths import is_segment
-from blastwall.domain.errors import InvalidInput
 from blastwall.infra.config_tables import Place
+from blastwall_client.errors import InvalidInput
 
 _URL = re.compile(r"(?P<origin>https?://[^/?#{}\s]+)(?P<path>/[^?#\s]*)?(?:\?(?P<query>[^#\s]*))?")
 SLOT = re.compile(r"\{(\w+)\}")

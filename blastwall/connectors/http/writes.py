@@ -13,9 +13,9 @@ from blastwall.connectors.http.settings import CreateSettings, UpdateSettings
 from blastwall.connectors.http.template import SLOT, spell
 from blastwall.connectors.rest import Session, gone_or_hidden
 from blastwall.connectors.rest.numbers import comparable
-from blastwall.domain.errors import BlastwallError
 from blastwall.domain.values import Json, JsonObject, fingerprint
 from blastwall.tools import Conflict, Context, Preview, Refused, Write
+from blastwall_client.errors import BlastwallError
 
 
 class DeclaredWrite(Write):

@@ -8,9 +8,9 @@ from blastwall.connectors.hosted.fields import Field
 from blastwall.connectors.hosted.records import Record
 from blastwall.connectors.rest import Answer, Api, InDoubt, Session, marker, path
 from blastwall.connectors.rest.numbers import digits_of
-from blastwall.domain.errors import BlastwallError
 from blastwall.domain.values import Json, JsonObject
 from blastwall.tools import Context, Refused, RetryLater
+from blastwall_client.errors import BlastwallError
 
 _PAGE = 200
 _DUPLICATE, _LOCKED = 409, 423

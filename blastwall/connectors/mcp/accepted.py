@@ -7,10 +7,10 @@ from mcp import Client, types
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from blastwall.domain import limits
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.validation import describe_errors
 from blastwall.domain.values import JsonObject
 from blastwall.infra.text_files import read_text
+from blastwall_client.errors import ConfigError
 
 FILE = "mcp.lock.json"
 _MOST_PAGES = 100

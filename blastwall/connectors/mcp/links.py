@@ -16,7 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from blastwall.connectors.mcp.settings import ServerSettings
 from blastwall.domain import limits
 from blastwall.domain.values import fingerprint
-from blastwall.infra.http import new_client
+from blastwall_client.http import new_client
 
 _IDLE_SECONDS = 300
 _TIMEOUT = httpx2.Timeout(limits.CALL_SECONDS, connect=10)  # The tool's own timeout fires first.

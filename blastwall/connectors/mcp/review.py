@@ -12,10 +12,10 @@ from blastwall.connectors.mcp.accepted import Definition
 from blastwall.connectors.mcp.links import Links, cause_of
 from blastwall.connectors.mcp.settings import Config, ReadSettings
 from blastwall.connectors.mcp.templates import fill_text
-from blastwall.domain.errors import InvalidInput, Unavailable
 from blastwall.domain.validation import suggest
 from blastwall.infra.config_tables import Place
 from blastwall.infra.settings import Settings, secret
+from blastwall_client.errors import InvalidInput, Unavailable
 
 _PATIENCE_SECONDS = 120  # A command may have to download its server first.
 

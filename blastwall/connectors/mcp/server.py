@@ -16,9 +16,9 @@ from blastwall.connectors.mcp.settings import SUBJECT, Config, Reading
 from blastwall.connectors.mcp.templates import Missing, fill_text, look_up, slots
 from blastwall.connectors.rest.answers import Answer, InDoubt, sort_failure
 from blastwall.domain import limits
-from blastwall.domain.errors import BlastwallError, InvalidInput
 from blastwall.domain.values import Json, JsonObject, parse_json
 from blastwall.tools import Context, Refused, RetryLater
+from blastwall_client.errors import BlastwallError, InvalidInput
 
 _HEADER_VALUE = re.compile(r"[ -~]*")
 

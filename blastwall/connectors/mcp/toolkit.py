@@ -13,12 +13,12 @@ from blastwall.connectors.mcp.server import Server
 from blastwall.connectors.mcp.settings import Config, ReadSettings, WriteSettings
 from blastwall.connectors.mcp.templates import fill, slots
 from blastwall.connectors.mcp.writes import MappedWrite, scope_of, write_class
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.validation import suggest
 from blastwall.domain.values import Json, JsonObject
 from blastwall.infra.config_tables import Place, tool_options
 from blastwall.tools import Context, Refused, Toolkit
 from blastwall.tools.definitions import ReadTool
+from blastwall_client.errors import InvalidInput
 
 _WHO = ("user", "directory", "run", "key")
 

@@ -12,9 +12,9 @@ import httpx2
 from blastwall.connectors.redmine.fields import join_signature, split_signature
 from blastwall.connectors.redmine.settings import RedmineSettings
 from blastwall.connectors.rest import NOBODY, STRANGER, Answer, Api, People, Session, path
-from blastwall.domain.errors import BlastwallError
 from blastwall.domain.values import JsonObject
 from blastwall.tools import Context, Credential, Refused
+from blastwall_client.errors import BlastwallError
 
 _PAGE_ITEMS = 100  # Redmine's most.
 _REMEMBER_USER_SECONDS = 300

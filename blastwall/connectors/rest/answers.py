@@ -7,10 +7,10 @@ import httpx2
 
 from blastwall.connectors.rest.numbers import parse_number
 from blastwall.domain import limits
-from blastwall.domain.errors import BlastwallError, InvalidInput
 from blastwall.domain.values import Json, check_json
-from blastwall.infra.http import parse_retry_after
 from blastwall.tools import Conflict, Refused, RetryLater
+from blastwall_client.errors import BlastwallError, InvalidInput
+from blastwall_client.http import parse_retry_after
 
 _NOT_TAKEN_UP = {408, 425, 429}
 _CONFLICT = {409, 412}

@@ -11,11 +11,11 @@ import httpx2
 from blastwall.connectors.rest.answers import Answer, InDoubt, TimedOut, sort_failure
 from blastwall.connectors.rest.numbers import request_body
 from blastwall.domain import limits
-from blastwall.domain.errors import BlastwallError, ConfigError
 from blastwall.domain.redaction import redact
 from blastwall.domain.values import Json, shorten
-from blastwall.infra.http import new_client
 from blastwall.tools import Conflict, Context, Credential, Refused, RetryLater
+from blastwall_client.errors import BlastwallError, ConfigError
+from blastwall_client.http import new_client
 
 _SHARE_OF_TIMEOUT = 0.9  # Gives up before the engine does, so that no request leaves after its attempt.
 _QUOTED_CHARS = 300

@@ -7,8 +7,8 @@ import httpx2
 from pydantic import AfterValidator, BaseModel, Field
 
 from blastwall.infra.config_tables import Place
-from blastwall.infra.http import is_loopback
 from blastwall.infra.settings import Section
+from blastwall_client.http import is_loopback
 
 _Options = TypeVar("_Options", bound=BaseModel)
 

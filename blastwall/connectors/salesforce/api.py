@@ -7,10 +7,10 @@ import httpx2
 
 from blastwall.connectors.rest import Answer, Api
 from blastwall.connectors.rest.answers import sort_failure
-from blastwall.domain.errors import BlastwallError
 from blastwall.domain.redaction import remember
-from blastwall.infra.http import new_client
 from blastwall.tools import Credential, Refused, RetryLater
+from blastwall_client.errors import BlastwallError
+from blastwall_client.http import new_client
 
 _GRANT = "urn:ietf:params:oauth:grant-type:jwt-bearer"
 _ASSERTION_SECONDS = 180

@@ -9,8 +9,8 @@ from blastwall.connectors.sql.reflection import reflect
 from blastwall.connectors.sql.settings import TOOL_SETTINGS, FindSettings, SqlSettings
 from blastwall.connectors.sql.write_tools import add_write
 from blastwall.infra.config_tables import Place
-from blastwall.infra.places import chosen_env, state_folder
 from blastwall.tools import Toolkit
+from blastwall_client.places import chosen_env, state_folder
 
 
 def load(place: Place, table: dict[str, Any], folder: Path) -> Toolkit:

@@ -23,9 +23,9 @@ from sqlalchemy.dialects.mysql import BIT, FLOAT
 from blastwall.connectors.sql import mysql
 from blastwall.connectors.sql.kinds import Kind, SqlType, as_number
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.values import Json, parse_json
 from blastwall.tools import Refused
+from blastwall_client.errors import InvalidInput
 
 _CLOCKS: dict[Kind, type[date | time]] = {Kind.DATETIME: datetime, Kind.DATE: date, Kind.TIME: time}
 _NATIVE_IN_POSTGRESQL = (Kind.BOOLEAN, Kind.INTEGER, Kind.FLOAT, Kind.BINARY)

@@ -15,9 +15,9 @@ from blastwall.documents.sheets.conventions import DATE_ORDER, DECIMAL, Unclear
 from blastwall.documents.sheets.dates import date_readings
 from blastwall.documents.sheets.json_lines import load_json
 from blastwall.documents.sheets.numbers import number_readings, read_flag
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.infra.model.client import ModelClient
+from blastwall_client.errors import InvalidInput
 
 MOST_REQUESTS = 8
 """For one document, so that a huge one has a bounded cost."""

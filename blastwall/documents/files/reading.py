@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 
 Cause = Literal["scan", "locked", "broken", "unsupported", "too_large", "too_slow", "crashed", "empty"]
 

@@ -19,8 +19,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from blastwall.documents.index import points as shape
 from blastwall.documents.index.points import Layout, Mark, Point, Probe
-from blastwall.domain.errors import Unavailable
 from blastwall.infra.logs import fault
+from blastwall_client.errors import Unavailable
 
 SAVE_EVERY = 10_000
 """Changes between two saves. After a crash, so many are read from PostgreSQL again."""

@@ -16,8 +16,8 @@ from blastwall.documents.index.keywords import Keywords
 from blastwall.documents.index.points import NEVER, SHARED, Index, Layout, Mark, Point, Probe, Scope
 from blastwall.documents.settings import KnowledgeSettings
 from blastwall.documents.store.chunking import indexed_text
-from blastwall.domain.errors import Unavailable
 from blastwall.infra.database import Database
+from blastwall_client.errors import Unavailable
 
 _T = TypeVar("_T")
 

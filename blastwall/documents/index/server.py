@@ -15,9 +15,9 @@ from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
 from blastwall.documents.index import points as shape
 from blastwall.documents.index.points import Layout, Mark, Point, Probe
 from blastwall.documents.settings import KnowledgeSettings
-from blastwall.domain.errors import Unavailable
 from blastwall.domain.values import fingerprint, shorten
-from blastwall.infra.http import tls
+from blastwall_client.errors import Unavailable
+from blastwall_client.http import tls
 
 _MARK_POINT = 0  # No chunk has this id. The mark lies with the points, so a server that lost them says so.
 _TIMEOUT_SECONDS = 20

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blastwall.documents.settings import EmbeddingSettings
-from blastwall.domain.errors import Unavailable
+from blastwall_client.errors import Unavailable
 
 Vectors = NDArray[np.float32]
 

@@ -15,9 +15,9 @@ from blastwall.documents.settings import EmbeddingSettings
 from blastwall.documents.store.chunking import indexed_text
 from blastwall.documents.store.sql import among
 from blastwall.documents.tables import chunks, index_state, vectors
-from blastwall.domain.errors import Unavailable
 from blastwall.domain.values import fingerprint
 from blastwall.infra.database import Database
+from blastwall_client.errors import Unavailable
 
 if TYPE_CHECKING:
     from blastwall.documents.models.embedder import Embedder

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from blastwall.documents.settings import DEFAULT_EMBEDDINGS, EmbeddingSettings, RerankerSettings
 from blastwall.documents.threads import in_background, result_of
-from blastwall.domain.errors import Unavailable
 from blastwall.domain.values import shorten
+from blastwall_client.errors import Unavailable
 
 if TYPE_CHECKING:
     from fastembed import TextEmbedding

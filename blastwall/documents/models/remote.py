@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blastwall.documents.settings import EmbeddingSettings
-from blastwall.domain.errors import ConfigError, Unavailable
 from blastwall.domain.values import Json
 from blastwall.infra.model.answers import Failure
 from blastwall.infra.model.connection import Connection
 from blastwall.infra.model.server import Server
+from blastwall_client.errors import ConfigError, Unavailable
 
 _TOO_MUCH = (400, 413, 422, 500)  # llama.cpp answers 500 to a text that is longer than its batch.
 _SHORTEST_TEXT = 100

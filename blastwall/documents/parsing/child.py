@@ -8,8 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.infra.logs import fault
+from blastwall_client.errors import InvalidInput
 
 # The parent enforces the limits. These wider ones hold if it is dead, or looks too late.
 _SPARE_SECONDS = 10

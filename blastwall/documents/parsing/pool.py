@@ -24,7 +24,7 @@ import structlog
 from blastwall.documents.files import Unreadable
 from blastwall.documents.settings import ParsingSettings
 from blastwall.documents.threads import in_background
-from blastwall.domain.errors import Unavailable
+from blastwall_client.errors import Unavailable
 
 _T = TypeVar("_T")
 _AT_ONCE = 4

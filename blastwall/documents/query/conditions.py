@@ -17,8 +17,8 @@ from blastwall.documents.query.holdings import Holdings, text_of
 from blastwall.documents.query.linking import link_value, values_with
 from blastwall.documents.query.paths import Path
 from blastwall.documents.tables import documents
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.values import shorten
+from blastwall_client.errors import InvalidInput
 
 Clause = ColumnElement[bool]
 

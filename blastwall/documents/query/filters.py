@@ -10,8 +10,8 @@ from blastwall.documents.query.findings import Findings
 from blastwall.documents.query.holdings import Holdings
 from blastwall.documents.query.paths import find_collection, find_path
 from blastwall.documents.query.scope import Scope
-from blastwall.domain.errors import InvalidInput, TooLarge
 from blastwall.domain.readers import Reader
+from blastwall_client.errors import InvalidInput, TooLarge
 
 
 @dataclass(frozen=True)

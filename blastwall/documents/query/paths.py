@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from blastwall.documents.fields import FieldSpec, FieldType
 from blastwall.documents.queries import MOST_LINK_STEPS, NAME, Linked, is_typo, stem, words_of
 from blastwall.documents.query.findings import Findings
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.values import shorten
+from blastwall_client.errors import InvalidInput
 
 Schemas = dict[str, dict[str, FieldSpec]]
 

@@ -7,7 +7,7 @@ from blastwall.documents.queries import NAME, Condition, Query
 from blastwall.documents.query.findings import Findings
 from blastwall.documents.query.paths import Path, Schemas, Step, find_collection, find_path
 from blastwall.documents.query.scope import Term
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 
 _TYPES = {
     "sum": [FieldType.NUMBER],

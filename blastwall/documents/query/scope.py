@@ -27,7 +27,7 @@ from blastwall.documents.query.findings import Findings
 from blastwall.documents.query.holdings import Holdings, text_of
 from blastwall.documents.query.paths import Path, Step
 from blastwall.documents.tables import documents
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 
 Term = tuple[Path, Condition]
 _Route = tuple[Step, ...]

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from blastwall.documents.queries import NAME, Condition, Query, QueryResult
 from blastwall.documents.questions.outcomes import Answer, Understood
-from blastwall.domain.citations import Citation
 from blastwall.domain.values import Json
+from blastwall_client.citations import Citation
 
 _OPS = {"=": "is", "!=": "is not", "not_contains": "does not contain", "starts_with": "starts with"}
 _MEASURES = {"list": "", "sum": "sum of ", "min": "lowest ", "max": "highest ", "average": "average "}

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from blastwall.documents.queries import Query, Record
-from blastwall.domain.citations import Citation
 from blastwall.domain.values import Json
+from blastwall_client.citations import Citation
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,10 +9,10 @@ from blastwall.documents.retrieval.repeats import earlier_answer
 from blastwall.documents.retrieval.rounds import MAIN, Asked, Round
 from blastwall.documents.retrieval.state import State
 from blastwall.domain.planning import Briefing, Call, Exchange, Plan, Turn
-from blastwall.domain.verdicts import Notice
 from blastwall.planners.model.memo import has_revoked
 from blastwall.planners.model.outcomes import describe
 from blastwall.planners.model.planner import ModelPlanner
+from blastwall_client.verdicts import Notice
 
 _MOST_REPLIES = 4
 """In one turn. The engine checks its token budget only between turns."""

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from blastwall.documents.retrieval.words import names, sentences, terms
-from blastwall.domain.citations import Citation, Passage
 from blastwall.domain.planning import Exchange, ToolCard, Turn
 from blastwall.domain.values import Json, JsonObject
+from blastwall_client.citations import Citation, Passage
 
 SEARCHES = ("search", "search_uploads")
 _QUOTE_SENTENCES = 3

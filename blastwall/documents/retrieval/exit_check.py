@@ -8,8 +8,8 @@ from blastwall.documents.retrieval.claims import Claim, Mark, claims_in
 from blastwall.documents.retrieval.evidence import Source
 from blastwall.documents.retrieval.support import SUPPORTED, support
 from blastwall.documents.retrieval.words import names, terms, words
-from blastwall.domain.citations import Citation
 from blastwall.planners.rules.unsure import quote as quoted
+from blastwall_client.citations import Citation
 
 _MOST_CLAIMS = 200
 _FEWEST_TERMS = 3  # "Done." and "Here it is:" claim nothing.

@@ -16,11 +16,11 @@ from blastwall.documents.retrieval.state import Budget, Label, Route, State, Sub
 from blastwall.documents.retrieval.tasks import read_task
 from blastwall.documents.retrieval.words import terms, words
 from blastwall.domain import limits
-from blastwall.domain.errors import PlannerError
 from blastwall.domain.planning import Briefing, Call, Exchange, Plan
-from blastwall.domain.states import StopReason
 from blastwall.infra.model.client import ModelClient
 from blastwall.planners.model.planner import ModelPlanner
+from blastwall_client.errors import PlannerError
+from blastwall_client.states import StopReason
 
 _TURNS_FOR_THE_MODEL = 3
 """Code takes no turn of its own unless this many remain: one to read, one to write and one to answer."""

@@ -9,9 +9,9 @@ from blastwall.documents.retrieval.inquiry import Inquiry
 from blastwall.documents.retrieval.router import kind_of_look_up
 from blastwall.documents.retrieval.state import Label, SubQuestion
 from blastwall.documents.retrieval.words import terms
-from blastwall.domain.citations import Citation
 from blastwall.domain.values import shorten
 from blastwall.planners.rules.unsure import quote
+from blastwall_client.citations import Citation
 
 _MOST_FOR_ONE_HOP = 3
 _NEARLY_AS_GOOD = 0.75

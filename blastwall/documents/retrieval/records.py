@@ -13,10 +13,10 @@ from blastwall.documents.retrieval.for_each import Template
 from blastwall.documents.retrieval.words import held, terms, words
 from blastwall.domain import limits
 from blastwall.domain.planning import Briefing, Call, Exchange, Plan
-from blastwall.domain.states import ActionState
 from blastwall.planners.rules.linking import Linker
 from blastwall.planners.rules.unsure import Unsure, quote
 from blastwall.planners.rules.wording import report
+from blastwall_client.states import ActionState
 
 Reading = questions.Understood | questions.Unsure | questions.NotStructured
 

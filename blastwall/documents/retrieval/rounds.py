@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from blastwall.documents.retrieval.state import said_in
 from blastwall.domain.planning import Call, Exchange, Outcome, Turn
 from blastwall.domain.values import Json, JsonObject
-from blastwall.domain.verdicts import Notice
+from blastwall_client.verdicts import Notice
 
 KEY = "rounds"
 MAIN = -1

@@ -10,11 +10,11 @@ from blastwall.documents.retrieval.exit_check import Checked, abstains, check
 from blastwall.documents.retrieval.state import State, SubQuestion, still_open
 from blastwall.documents.retrieval.support import SUPPORTED
 from blastwall.documents.retrieval.words import names, terms
-from blastwall.domain.citations import Citation
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.planning import Exchange, Plan
 from blastwall.domain.values import Json, JsonObject, parse_json, shorten
 from blastwall.planners.excerpts import json_start
+from blastwall_client.citations import Citation
+from blastwall_client.errors import InvalidInput
 
 _VALUE = re.compile(r"(?:\A|\n)[ *]*value[ *]*:[ *]*([^\n]+)\Z", re.IGNORECASE)
 _NUMBERS = re.compile(r" ?\[\d+\]")

@@ -17,10 +17,10 @@ from blastwall.documents.store.chunking import label_of
 from blastwall.documents.store.file_names import distance, keys_of_cell
 from blastwall.documents.store.listing import PASSAGE_ID
 from blastwall.documents.tables import documents
-from blastwall.domain.citations import Passage
-from blastwall.domain.errors import InvalidInput, NotFound, TooLarge
 from blastwall.domain.readers import Reader
 from blastwall.domain.values import shorten
+from blastwall_client.citations import Passage
+from blastwall_client.errors import InvalidInput, NotFound, TooLarge
 
 FETCH_CHARS = 12_000
 """The most text in one answer. A note gives the id of the rest."""

@@ -20,11 +20,11 @@ from blastwall.documents.store.chunking import indexed_text
 from blastwall.documents.store.listing import list_collections
 from blastwall.documents.store.sql import among
 from blastwall.documents.tables import chunks, documents
-from blastwall.domain.citations import Passage
-from blastwall.domain.errors import InvalidInput, NotFound, TooLarge, Unavailable
 from blastwall.domain.readers import Reader
 from blastwall.domain.validation import suggest
 from blastwall.domain.values import shorten
+from blastwall_client.citations import Passage
+from blastwall_client.errors import InvalidInput, NotFound, TooLarge, Unavailable
 
 QUERY_CHARS = 2_000
 MOST_PASSAGES = 100

@@ -8,11 +8,8 @@ from blastwall.documents.files import FILE_BYTES
 from blastwall.documents.plugin import library_of
 from blastwall.documents.results import Backlog
 from blastwall.documents.service.reading import Body
-from blastwall.domain.errors import Forbidden, InvalidInput
 from blastwall.domain.ids import new_id
 from blastwall.domain.requests import FileRef, Ingest
-from blastwall.domain.states import RunKind
-from blastwall.domain.views import FileStaged, Page, Run
 from blastwall.infra.settings import DEFAULT_AGENT
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import RunRow, StepKind, StepRow
@@ -21,6 +18,9 @@ from blastwall.policies.rights import may_administer
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.runs.showing import show_run
+from blastwall_client.errors import Forbidden, InvalidInput
+from blastwall_client.states import RunKind
+from blastwall_client.views import FileStaged, Page, Run
 
 
 async def changed(caller: Caller, request: Ingest) -> Page[FileRef]:

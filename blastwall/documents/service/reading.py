@@ -6,15 +6,15 @@ from blastwall.documents.destinations import Destination
 from blastwall.documents.plugin import library_of
 from blastwall.documents.results import CollectionInfo, DocumentInfo, Found, Ingested
 from blastwall.domain import limits
-from blastwall.domain.errors import Forbidden
 from blastwall.domain.planning import Outcome
 from blastwall.domain.readers import Reader
 from blastwall.domain.requests import Search
 from blastwall.domain.values import JsonObject
-from blastwall.domain.views import Page
 from blastwall.infra.settings import DEFAULT_AGENT
 from blastwall.policies.reads import ReadFilter
 from blastwall.service.access.caller import Caller
+from blastwall_client.errors import Forbidden
+from blastwall_client.views import Page
 
 Body = Callable[[int], Awaitable[bytes]]
 """Reads a file's bytes, up to a limit. It is called only once the caller is known to be allowed."""

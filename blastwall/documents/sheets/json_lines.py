@@ -9,9 +9,9 @@ from blastwall.documents.files.reading import Unreadable
 from blastwall.documents.files.text import clean
 from blastwall.documents.sheets.grid import Grid, is_fence, unused_name
 from blastwall.documents.sheets.sheet import CellProblem
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.limits import NESTING
 from blastwall.domain.values import Json
+from blastwall_client.errors import InvalidInput
 
 
 def json_grid(text: str) -> Grid:

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from blastwall.documents.sheets.json_lines import load_json
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 
 # Only texts, with only the escapes that Python prints, so that its parser meets nothing surprising.
 _ESCAPE = r"""\\[\\'"nrtxuU]"""

@@ -19,9 +19,9 @@ from blastwall.documents.sheets.json_lines import json_grid
 from blastwall.documents.sheets.nested import nested_values
 from blastwall.documents.sheets.numbers import DecimalMark
 from blastwall.documents.sheets.sheet import CellProblem, Row, Sheet
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.validation import suggest
 from blastwall.domain.values import shorten
+from blastwall_client.errors import InvalidInput
 
 
 def read_table(

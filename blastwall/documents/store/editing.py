@@ -13,7 +13,7 @@ from blastwall.documents.index.changes import announce
 from blastwall.documents.store.chunking import Chunk
 from blastwall.documents.store.sql import among, batches
 from blastwall.documents.tables import chunks, collections, documents, index_state
-from blastwall.domain.errors import NotFound
+from blastwall_client.errors import NotFound
 
 
 @dataclass

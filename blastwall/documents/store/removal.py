@@ -12,7 +12,7 @@ from blastwall.documents.store.records import settle
 from blastwall.documents.store.saving import drop_rows, pass_access_on
 from blastwall.documents.store.sql import among
 from blastwall.documents.tables import collections, documents, sheet_rows, sheets
-from blastwall.domain.errors import InvalidInput, NotFound
+from blastwall_client.errors import InvalidInput, NotFound
 
 
 def remove(

@@ -8,7 +8,7 @@ from sqlalchemy import CompoundSelect, Connection, delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from blastwall.documents.tables import staged_files
-from blastwall.domain.errors import InvalidInput
+from blastwall_client.errors import InvalidInput
 
 _UNUSED_LIFETIME = timedelta(days=7)
 _USED_LIFETIME = timedelta(days=1)

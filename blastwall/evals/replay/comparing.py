@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
-from blastwall.domain.states import StopReason
-from blastwall.domain.verdicts import Decision
 from blastwall.evals.replay.recorded_calls import key_of
 from blastwall.evals.replay.records import Divergence, RunTrace, Step
 from blastwall.tools.catalog import Catalog
+from blastwall_client.states import StopReason
+from blastwall_client.verdicts import Decision
 
 _COMPLETE = (StopReason.ANSWERED, StopReason.IDLE)
 

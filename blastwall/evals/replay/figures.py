@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
 from blastwall.domain.requests import Between, Name
-from blastwall.domain.states import StopReason
 from blastwall.evals.replay.records import RunTrace, Tokens, Value
+from blastwall_client.states import StopReason
 
 _BUDGETS = (StopReason.TURNS, StopReason.TOKENS, StopReason.SECONDS)
 # A question whose retrieval runs out is still answered, and only the answer says so.

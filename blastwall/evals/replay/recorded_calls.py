@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from blastwall.domain.decimals import in_one_spelling
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.values import JsonObject, as_json, fingerprint
 from blastwall.evals.replay.records import Step
 from blastwall.tools.catalog import Catalog
+from blastwall_client.errors import InvalidInput
 
 
 def key_of(catalog: Catalog, tool: str, args: JsonObject) -> str:

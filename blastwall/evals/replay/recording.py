@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from decimal import Decimal
 from functools import partial
 
-from blastwall.domain.errors import InvalidInput, Stale
 from blastwall.domain.planning import ASK, Briefing
-from blastwall.domain.states import NEVER_HAPPENED, ActionState, RunKind
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import EGRESS, Decision, Facts, Notice, Proposal, Quorum, error_of
+from blastwall.domain.verdicts import EGRESS, Facts, Proposal, error_of
 from blastwall.engine.briefing import brief
 from blastwall.engine.context import StepContext
 from blastwall.engine.engine import Engine
@@ -31,6 +29,9 @@ from blastwall.policies.turns import share_of_totals
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.runs.showing import show_event
+from blastwall_client.errors import InvalidInput, Stale
+from blastwall_client.states import NEVER_HAPPENED, ActionState, RunKind
+from blastwall_client.verdicts import Decision, Notice, Quorum
 
 _SETTLED = NEVER_HAPPENED | {ActionState.APPLIED, ActionState.UNKNOWN, ActionState.SIMULATED}
 _KINDS = ["planned", "write_proposed", "write_gated", "write_repeated", "write_edited", "write_sending"]

@@ -8,12 +8,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from blastwall.domain import limits
-from blastwall.domain.citations import Citation
 from blastwall.domain.planning import PAYLOAD_TOOL
 from blastwall.domain.requests import Name
-from blastwall.domain.states import ActionState, PlannerKind, StopReason
 from blastwall.domain.values import Json, JsonObject, fingerprint
-from blastwall.domain.verdicts import Decision, Notice, Quorum, RateUse
+from blastwall.domain.verdicts import RateUse
+from blastwall_client.citations import Citation
+from blastwall_client.states import ActionState, PlannerKind, StopReason
+from blastwall_client.verdicts import Decision, Notice, Quorum
 
 NOT_RECORDED = "not_recorded"
 """The error of a frozen read that the recording has no answer to."""

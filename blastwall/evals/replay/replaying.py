@@ -8,10 +8,8 @@ from itertools import groupby
 
 import structlog
 
-from blastwall.domain.errors import ConfigError, Forbidden, InvalidInput, PlannerError
 from blastwall.domain.people import Person
 from blastwall.domain.planning import Briefing, Call, EarlierRun, Plan, Planner
-from blastwall.domain.states import PlannerKind, StopReason
 from blastwall.domain.values import JsonObject
 from blastwall.engine.engine import Agent
 from blastwall.evals.replay.comparing import divergences
@@ -38,6 +36,8 @@ from blastwall.policies.rights import may_oversee
 from blastwall.policies.stopping import stop_after_plan
 from blastwall.service.access.caller import Caller
 from blastwall.service.runs.lifecycle import planner_for
+from blastwall_client.errors import ConfigError, Forbidden, InvalidInput, PlannerError
+from blastwall_client.states import PlannerKind, StopReason
 
 _STOPPED_BY_A_WRITE = (StopReason.NO_APPROVER, StopReason.BLOCKED, StopReason.EXPIRED, StopReason.UNKNOWN)
 _log = structlog.get_logger()

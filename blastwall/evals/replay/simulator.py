@@ -9,11 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.people import Person
 from blastwall.domain.planning import ASK, GIVEN, Call, Exchange, Outcome, Turn
-from blastwall.domain.states import NEVER_HAPPENED, UNSENT, ActionState, StopReason
-from blastwall.domain.verdicts import Facts, History, Notice, PastCall, Proposal, error_of
+from blastwall.domain.verdicts import Facts, History, PastCall, Proposal, error_of
 from blastwall.engine.engine import Agent, Engine
 from blastwall.engine.evidence import source_of
 from blastwall.engine.previews import unpreviewed
@@ -29,6 +27,9 @@ from blastwall.policies.repeats import EarlierWrite
 from blastwall.policies.rights import Rights
 from blastwall.policies.stopping import Stop, outweighs, stop_after_denial
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.errors import InvalidInput
+from blastwall_client.states import NEVER_HAPPENED, UNSENT, ActionState, StopReason
+from blastwall_client.verdicts import Notice
 
 _MISSING = Notice(code=NOT_RECORDED, message="No result is available for these arguments.")
 _STOPS = {ActionState.UNKNOWN: StopReason.UNKNOWN, ActionState.EXPIRED: StopReason.EXPIRED}

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from functools import partial
 
-from blastwall.domain.states import ActionState, RunKind, RunStatus
 from blastwall.domain.values import fingerprint
 from blastwall.evals.replay.figures import Stats, Tally, Traffic, share
 from blastwall.evals.replay.recording import traces_of
@@ -14,6 +13,7 @@ from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
+from blastwall_client.states import ActionState, RunKind, RunStatus
 
 _AT_ONCE = 200
 _MOST_RUNS = 10_000

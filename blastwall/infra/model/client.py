@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from http import HTTPStatus
 
-from blastwall.domain.errors import PlannerError
 from blastwall.domain.values import JsonObject, fingerprint
 from blastwall.infra.model import chat, responses
 from blastwall.infra.model.amendments import Amendment
@@ -13,6 +12,7 @@ from blastwall.infra.model.answers import Completion, Failure, as_text
 from blastwall.infra.model.server import Server
 from blastwall.infra.model.settings import ModelSettings
 from blastwall.infra.model.truncation import Prompt
+from blastwall_client.errors import PlannerError
 
 _CHARS_PER_TOKEN = 4
 _REFUSAL_CHARS = 2_000

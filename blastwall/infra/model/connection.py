@@ -12,11 +12,11 @@ import httpx2
 import openai
 
 from blastwall.domain import limits
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.values import Json, JsonObject
-from blastwall.infra.http import new_client
 from blastwall.infra.model.answers import Failure, error_in, failure_from, load
 from blastwall.infra.model.server import Server
+from blastwall_client.errors import ConfigError
+from blastwall_client.http import new_client
 
 _Answer = TypeVar("_Answer")
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-from blastwall.domain.errors import ConfigError
 from blastwall.domain.values import shorten, well_formed
 from blastwall.infra.settings import secret
+from blastwall_client.errors import ConfigError
 
 _OPENAI = re.compile(r".*\.openai\.com")
 _AZURE = re.compile(

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, fi
 
 from blastwall.domain import limits
 from blastwall.domain.durations import Seconds
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.values import check_json
 from blastwall.infra.setting_types import Count, HttpUrl
+from blastwall_client.errors import InvalidInput
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _OWN_HEADERS = {"host", "content-length", "content-type", "content-encoding", "transfer-encoding"}

@@ -6,7 +6,6 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Select, exists, func, select, union
 
 from blastwall.domain.audit import WhyKept
-from blastwall.domain.states import ActionState, RunStatus, UndoOutcome
 from blastwall.domain.subjects import Subject
 from blastwall.domain.targets import canonical_name
 from blastwall.ledger import chat, runs, search, triggers
@@ -21,6 +20,7 @@ from blastwall.ledger.search import Selection
 from blastwall.ledger.tables import actions, contents, credentials, events, notifications, undos, users
 from blastwall.ledger.tables import runs as run_rows
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import ActionState, RunStatus, UndoOutcome
 
 _OPEN = [status for status in RunStatus if status.is_open]
 _REMARK_KEYS = {"reasons", "reason", "note", "answer", "by", "claims"}

@@ -14,12 +14,12 @@ from typing import Annotated, TextIO, TypeVar
 from pydantic import Field, TypeAdapter, ValidationError
 
 from blastwall.domain.audit import Checkpoint, FileFormat, Flaw
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.validation import describe_errors
 from blastwall.domain.values import Json, JsonObject
 from blastwall.domain.visible import reveal
 from blastwall.infra.text_files import encoding_of
 from blastwall.ledger.audit.records import Entry, Record
+from blastwall_client.errors import InvalidInput
 
 _Raw = TypeVar("_Raw")
 

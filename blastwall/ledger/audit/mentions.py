@@ -10,7 +10,6 @@ from sqlalchemy import ColumnElement, Text, any_, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from blastwall.domain.audit import Place
-from blastwall.domain.states import RunKind
 from blastwall.domain.subjects import Subject
 from blastwall.ledger.audit.erasing import HAS_CONTENT
 from blastwall.ledger.chain import SYSTEM_CHAIN
@@ -18,6 +17,7 @@ from blastwall.ledger.ledger import Ledger
 from blastwall.ledger.rows import Content, EventRow
 from blastwall.ledger.tables import actions, contents, events, notifications, runs, steps, undos, users
 from blastwall.ledger.transaction import Transaction, text_of
+from blastwall_client.states import RunKind
 
 _RUNS_AT_ONCE = 200
 _BYTES_AT_ONCE = 8_000_000

@@ -10,7 +10,6 @@ from sqlalchemy import ColumnElement, func, or_, select, tuple_
 from blastwall.domain.audit import Export
 from blastwall.domain.people import SYSTEM, Person
 from blastwall.domain.requests import Between
-from blastwall.domain.states import NEVER_HAPPENED, TOUCHED, UndoOutcome
 from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import EGRESS
 from blastwall.ledger import rates
@@ -18,6 +17,7 @@ from blastwall.ledger.chain import SYSTEM_CHAIN
 from blastwall.ledger.rows import ActionRow, EventRow, UndoRow
 from blastwall.ledger.tables import actions, events, runs, undos, users
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import NEVER_HAPPENED, TOUCHED, UndoOutcome
 
 _KINDS = ("directory_published", "directory_rewritten", "tools_published", "signed_in")
 APPROVALS = ("approval_counted", "write_approved")

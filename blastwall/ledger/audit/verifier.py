@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from blastwall.domain.audit import Checkpoint, Flaw, FlawCode, Verification, Verify
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.values import fingerprint
 from blastwall.ledger.audit import merkle
 from blastwall.ledger.audit.chain_check import ChainCheck, name_of
 from blastwall.ledger.audit.records import LONGEST_COMMIT, End, Entry, Head, Header, Record, Seal, Tally
 from blastwall.ledger.audit.signing import is_signed
+from blastwall_client.errors import InvalidInput
 
 _MOST_FLAWS = 1_000
 

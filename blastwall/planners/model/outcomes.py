@@ -1,9 +1,9 @@
 """Telling the model plainly what came of a call."""
 
 from blastwall.domain.planning import Exchange, Outcome
-from blastwall.domain.states import ActionState
 from blastwall.domain.values import Json, shorten
 from blastwall.planners.excerpts import json_start
+from blastwall_client.states import ActionState
 
 _S = ActionState
 _STATES = {

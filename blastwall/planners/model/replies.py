@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.planning import Call, Plan
 from blastwall.domain.validation import suggest
 from blastwall.domain.values import Json, JsonObject, check_json, parse_json, shorten, well_formed
-from blastwall.domain.verdicts import Notice
 from blastwall.infra.model.answers import Completion, ToolCall
 from blastwall.planners.excerpts import json_start
 from blastwall.planners.model.memo import Memo
+from blastwall_client.errors import InvalidInput
+from blastwall_client.verdicts import Notice
 
 _ANSWER_CHARS = 100_000
 _REASON_CHARS = 1_000

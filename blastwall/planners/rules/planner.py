@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from blastwall.domain import limits
 from blastwall.domain.planning import Briefing, Call, Outcome, Plan, Turn
-from blastwall.domain.states import ActionState
 from blastwall.domain.values import JsonObject, well_formed
 from blastwall.planners.rules.linking import Linker
 from blastwall.planners.rules.matching import understand
 from blastwall.planners.rules.orders import Order
 from blastwall.planners.rules.unsure import Unsure
 from blastwall.planners.rules.wording import decline, report, value_of
+from blastwall_client.states import ActionState
 
 _LATER = "later"
 """In the memo of each turn that carries out orders: the calls of the turns still to come."""

@@ -1,7 +1,7 @@
 """How every step of the rules planner declines to guess."""
 
-from blastwall.domain.errors import BlastwallError
 from blastwall.domain.values import shorten
+from blastwall_client.errors import BlastwallError
 
 
 class Unsure(BlastwallError):

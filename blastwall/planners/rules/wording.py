@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from blastwall.domain.planning import Call, Exchange, ToolCard
-from blastwall.domain.states import ActionState
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.planners.excerpts import json_start
 from blastwall.planners.rules.rows import rows_in
+from blastwall_client.states import ActionState
 
 _S = ActionState
 _STATES = {

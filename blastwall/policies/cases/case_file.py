@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, ValidationError
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.validation import describe_errors, suggest
 from blastwall.domain.values import parse_json
-from blastwall.domain.verdicts import Decision
 from blastwall.infra.setting_types import Count
 from blastwall.infra.settings import DEFAULT_AGENT, Section
+from blastwall_client.errors import InvalidInput
+from blastwall_client.verdicts import Decision
 
 
 def _from_json(given: object) -> object:

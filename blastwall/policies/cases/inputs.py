@@ -4,19 +4,20 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.people import ROLE_PREFIX, Person, is_role
 from blastwall.domain.planning import BUILTIN_READS, ToolCard
 from blastwall.domain.targets import fold, has_dot_segment
 from blastwall.domain.validation import suggest
 from blastwall.domain.value_types import types_of
 from blastwall.domain.values import JsonObject, as_json
-from blastwall.domain.verdicts import Facts, History, Origin, PastCall, Proposal
+from blastwall.domain.verdicts import Facts, History, PastCall, Proposal
 from blastwall.infra.settings import Settings
 from blastwall.policies import turns
 from blastwall.policies.cases.case_file import CallCase, PastRead, WriteCase
 from blastwall.tools.catalog import Catalog
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.errors import InvalidInput
+from blastwall_client.verdicts import Origin
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,10 @@ from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.people import Person
 from blastwall.domain.targets import fold
 from blastwall.domain.values import as_json
-from blastwall.domain.verdicts import Decision, Proposal, Verdict
+from blastwall.domain.verdicts import Proposal
 from blastwall.infra.settings import Settings
 from blastwall.policies.cases.case_file import CallCase, ReadCase, Right, WriteCase
 from blastwall.policies.cases.inputs import Inputs
@@ -22,6 +21,8 @@ from blastwall.policies.reads import ReadFilter, explain_read
 from blastwall.policies.rights import Rights, may_administer
 from blastwall.policies.rules import MaskRule, QuorumRule, Rule, Verb
 from blastwall.tools.catalog import Catalog
+from blastwall_client.errors import InvalidInput
+from blastwall_client.verdicts import Decision, Verdict
 
 
 @dataclass(frozen=True)

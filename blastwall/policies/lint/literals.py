@@ -9,10 +9,10 @@ from typing import get_args
 from blastwall.domain.planning import BUILTIN_READS
 from blastwall.domain.schemas import choices_at, listed_values
 from blastwall.domain.validation import suggest
-from blastwall.domain.verdicts import Origin
 from blastwall.policies.lint.project import Fault, LineInProject
 from blastwall.policies.policy_file import Severity
 from blastwall.policies.rules import Verb
+from blastwall_client.verdicts import Origin
 
 _ORIGINS = (*get_args(Origin.model_fields["kind"].annotation), "none")
 _ADDRESS = re.compile(r"[^@*]+@[^@*]+")

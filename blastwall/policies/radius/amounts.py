@@ -6,11 +6,11 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from math import inf
 from typing import Any
 
-from blastwall.domain.radius import Bound
 from blastwall.domain.schemas import choices_of, listed_values
 from blastwall.domain.values import JsonObject
 from blastwall.policies.radius.boxes import ALL, Box, Boxes, Range, both, either
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.radius import Bound
 
 _EXACT = Context(prec=100)
 _FINEST = Decimal("1e-30")

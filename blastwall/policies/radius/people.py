@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from blastwall.domain.people import Person, is_role
-from blastwall.domain.radius import Bound, Radius, RadiusChange, ToolRadius
 from blastwall.domain.targets import fold
 from blastwall.domain.verdicts import IRREVERSIBLE
 from blastwall.infra.settings import Settings
@@ -16,6 +15,7 @@ from blastwall.policies.rules import Verb
 from blastwall.policies.scopes import scope_of
 from blastwall.tools.catalog import Catalog
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.radius import Bound, Radius, RadiusChange, ToolRadius
 
 
 def everybody(settings: Settings, directory: Iterable[Person], *policies: Policy) -> list[Person]:

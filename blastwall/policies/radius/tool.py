@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from math import inf
 
 from blastwall.domain.durations import Rate
-from blastwall.domain.radius import Bound, Caveat, Records, ToolRadius, Unbounded
 from blastwall.domain.targets import canonical_name, fold
 from blastwall.policies.patterns import ANY, matches
 from blastwall.policies.radius.amounts import Scale, valid_amounts
@@ -15,6 +14,7 @@ from blastwall.policies.radius.maxima import Option, most_money, most_writes, wr
 from blastwall.policies.radius.outcomes import Outcome
 from blastwall.policies.rules import QuorumRule, Rule
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.radius import Bound, Caveat, Records, ToolRadius, Unbounded
 
 _Patterns = tuple[str, ...]
 """The records whose names match all of them."""

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from blastwall.domain.states import UNDO_STUCK, ActionState
 from blastwall.ledger import runs
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import may_administer
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
+from blastwall_client.states import UNDO_STUCK, ActionState
 
 _TO_UNDO = UNDO_STUCK | {ActionState.APPLIED}
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from blastwall.domain.errors import Forbidden, InvalidInput, Unauthenticated
 from blastwall.domain.people import Person
 from blastwall.domain.readers import Reader
 from blastwall.domain.validation import suggest
@@ -14,6 +13,7 @@ from blastwall.ledger.people import TokenRow
 from blastwall.ledger.rows import ActionRow, RunRow, TokenKind
 from blastwall.tools.definitions import WriteTool
 from blastwall.workflows.starter import WorkflowStarter
+from blastwall_client.errors import Forbidden, InvalidInput, Unauthenticated
 
 
 @dataclass(frozen=True)

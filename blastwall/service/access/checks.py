@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
-from blastwall.domain.errors import Forbidden, NotFound
 from blastwall.domain.requests import Paging
-from blastwall.domain.states import TOUCHED
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import reaches_others
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.visibility import Viewer
+from blastwall_client.errors import Forbidden, NotFound
+from blastwall_client.states import TOUCHED
 
 _MOST_SCANNED = 5_000
 

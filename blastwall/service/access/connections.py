@@ -2,16 +2,16 @@
 
 import asyncio
 
-from blastwall.domain.errors import InvalidInput, NotFound
 from blastwall.domain.requests import PersonalToken
 from blastwall.domain.values import JsonObject
-from blastwall.domain.views import Connection, Page
 from blastwall.infra import oauth
 from blastwall.infra.settings import CredentialSettings, OAuthSettings, PersonalTokenSettings
 from blastwall.ledger import credentials
 from blastwall.ledger.controls import LockedControls
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
+from blastwall_client.errors import InvalidInput, NotFound
+from blastwall_client.views import Connection, Page
 
 
 async def connections(caller: Caller) -> Page[Connection]:

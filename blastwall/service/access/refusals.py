@@ -3,12 +3,12 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from blastwall.domain.errors import BlastwallError, Forbidden
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
+from blastwall_client.errors import BlastwallError, Forbidden
 
 
 def note(locked: LockedRun, action: ActionRow | None, actor: str, verb: str, error: BlastwallError) -> None:

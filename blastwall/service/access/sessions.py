@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from blastwall.domain.errors import Forbidden, InvalidInput
 from blastwall.domain.people import ROLE_PREFIX, Person, check_user_name
 from blastwall.domain.values import JsonObject
 from blastwall.engine.engine import Engine
@@ -12,6 +11,7 @@ from blastwall.ledger.controls import LockedControls
 from blastwall.ledger.rows import TokenKind
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
+from blastwall_client.errors import Forbidden, InvalidInput
 
 
 async def open_for(caller: Caller) -> str:

@@ -1,6 +1,5 @@
 """Bearer tokens. Whoever can reach the database may make and revoke them, so these take no caller."""
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.people import check_user_name
 from blastwall.domain.validation import suggest
 from blastwall.infra.settings import Settings
@@ -9,6 +8,7 @@ from blastwall.ledger.controls import LockedControls
 from blastwall.ledger.ledger import Ledger
 from blastwall.ledger.people import TokenRow
 from blastwall.ledger.rows import TokenKind
+from blastwall_client.errors import InvalidInput
 
 _LINK_SECONDS = 3600
 

@@ -8,9 +8,7 @@ from functools import cache, cached_property, partial
 from blastwall.domain.people import Person
 from blastwall.domain.planning import DOCUMENT_TOOLS, ToolCard
 from blastwall.domain.readers import Reader
-from blastwall.domain.states import ActionState, PlannerKind, RunKind
 from blastwall.domain.values import Json, JsonObject
-from blastwall.domain.verdicts import Verdict
 from blastwall.engine.approvals import tally_of
 from blastwall.engine.engine import Engine
 from blastwall.infra.settings import SharedAccountSettings
@@ -23,6 +21,8 @@ from blastwall.policies.quorums import Tally
 from blastwall.policies.reads import ReadFilter, masked
 from blastwall.policies.rights import Rights, audits_everything
 from blastwall.policies.rules import Verb
+from blastwall_client.states import ActionState, PlannerKind, RunKind
+from blastwall_client.verdicts import Verdict
 
 _MOST_EARLIER_RUNS = 50
 

@@ -2,11 +2,8 @@
 
 from collections.abc import Mapping
 
-from blastwall.domain.errors import BlastwallError, NotFound
 from blastwall.domain.requests import DecideAll, Undo
-from blastwall.domain.states import ActionState
 from blastwall.domain.values import fingerprint
-from blastwall.domain.views import Action, Run
 from blastwall.engine.engine import Engine
 from blastwall.ledger import chat, people, runs
 from blastwall.ledger.chat import MessageRow
@@ -22,6 +19,9 @@ from blastwall.service.approvals.checks import decide
 from blastwall.service.notifications.chat import actions_of
 from blastwall.service.recovery import undos
 from blastwall.service.runs.showing import show_actions
+from blastwall_client.errors import BlastwallError, NotFound
+from blastwall_client.states import ActionState
+from blastwall_client.views import Action, Run
 
 
 def version_of(digests: Mapping[str, str]) -> str:

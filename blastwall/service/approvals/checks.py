@@ -3,10 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from blastwall.domain.errors import BlastwallError, Forbidden, InvalidInput, Stale
-from blastwall.domain.states import ActionState, RunStatus
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import Notice
 from blastwall.engine.next_step import expire_if_due
 from blastwall.engine.summaries import name_of
 from blastwall.infra.database import urgently
@@ -17,6 +14,9 @@ from blastwall.ledger.transaction import Transaction
 from blastwall.service.access import refusals
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access, no_such_action
+from blastwall_client.errors import BlastwallError, Forbidden, InvalidInput, Stale
+from blastwall_client.states import ActionState, RunStatus
+from blastwall_client.verdicts import Notice
 
 _T = TypeVar("_T")
 

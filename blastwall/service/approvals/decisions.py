@@ -7,12 +7,8 @@ from functools import partial
 from operator import attrgetter
 from typing import cast
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.requests import Approve, DecideAll, Reject, Resolve
-from blastwall.domain.states import ActionState
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import Notice
-from blastwall.domain.views import Action, Run
 from blastwall.engine.context import StepContext
 from blastwall.engine.receipts import mark_applied, outcome_of
 from blastwall.ledger import controls, runs
@@ -26,6 +22,10 @@ from blastwall.service.approvals.checks import check_cannot_land, decide, said, 
 from blastwall.service.recovery import undos
 from blastwall.service.runs import lookups
 from blastwall.service.runs.showing import show_action, show_actions
+from blastwall_client.errors import InvalidInput
+from blastwall_client.states import ActionState
+from blastwall_client.verdicts import Notice
+from blastwall_client.views import Action, Run
 
 _READ_SECONDS = 10  # A person waits for this, and the receiver may be why the write is unknown.
 

@@ -2,11 +2,8 @@
 
 from functools import partial
 
-from blastwall.domain.errors import Forbidden
 from blastwall.domain.requests import Edit
-from blastwall.domain.states import ActionState
-from blastwall.domain.verdicts import EGRESS, Decision, Notice, Proposal
-from blastwall.domain.views import Action
+from blastwall.domain.verdicts import EGRESS, Proposal
 from blastwall.engine import notices, previews
 from blastwall.engine.context import StepContext
 from blastwall.engine.judging import Judge
@@ -23,6 +20,10 @@ from blastwall.service.approvals.checks import decide, said, standing_of
 from blastwall.service.runs.showing import show_action
 from blastwall.tools import Context
 from blastwall.tools.definitions import WriteTool
+from blastwall_client.errors import Forbidden
+from blastwall_client.states import ActionState
+from blastwall_client.verdicts import Decision, Notice
+from blastwall_client.views import Action
 
 
 async def edit(caller: Caller, action_id: str, request: Edit) -> Action:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Span
 from blastwall.domain.values import canonical
-from blastwall.domain.views import ApproverLoad, Page, ToolDay
 from blastwall.ledger import figures, outbox, runs
 from blastwall.ledger.figures import ConfirmationRow
 from blastwall.ledger.locked_run import LockedRun
@@ -15,6 +14,7 @@ from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import may_oversee
 from blastwall.service.access.caller import Caller
+from blastwall_client.views import ApproverLoad, Page, ToolDay
 
 # Brisk reading is about 25 characters a second, so this is too fast even for skimming.
 _GLANCE_SECONDS, _CHARS_PER_SECOND = 1, 100

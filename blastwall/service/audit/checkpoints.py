@@ -7,17 +7,17 @@ import httpx2
 import structlog
 
 from blastwall.domain.audit import Checkpoint, SigningKey
-from blastwall.domain.errors import NotFound
 from blastwall.domain.requests import TracePaging
-from blastwall.domain.views import Page
 from blastwall.engine.engine import Engine
-from blastwall.infra.http import new_client
 from blastwall.infra.keys import derive_key
 from blastwall.ledger.audit import sealing
 from blastwall.ledger.audit.signing import Signer
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
 from blastwall.service.audit.rights import check_overseer
+from blastwall_client.errors import NotFound
+from blastwall_client.http import new_client
+from blastwall_client.views import Page
 
 _POSTED_AT_ONCE = 20
 _TIMEOUT_SECONDS = 10

@@ -11,8 +11,7 @@ from blastwall.domain.audit import Breach, Control, ControlReport
 from blastwall.domain.durations import Rate
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.requests import Between
-from blastwall.domain.states import NEVER_HAPPENED, TOUCHED
-from blastwall.domain.verdicts import EGRESS, IRREVERSIBLE, Proposal, Quorum
+from blastwall.domain.verdicts import EGRESS, IRREVERSIBLE, Proposal
 from blastwall.engine.engine import published_policy
 from blastwall.engine.judging import past_facts
 from blastwall.ledger import runs
@@ -30,6 +29,8 @@ from blastwall.service.access.caller import Caller
 from blastwall.service.audit.rights import check_overseer
 from blastwall.service.runs.showing import show_event
 from blastwall.tools.options import WriteOptions
+from blastwall_client.states import NEVER_HAPPENED, TOUCHED
+from blastwall_client.verdicts import Quorum
 
 _AT_ONCE = 100
 _MOST_LISTED = 1_000

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 
 from blastwall.domain.audit import Erase, Erasure, WhyKept
-from blastwall.domain.errors import InvalidInput, NotFound, Stale
 from blastwall.domain.ids import new_id
 from blastwall.domain.subjects import Subject
 from blastwall.ledger import controls, credentials
@@ -20,6 +19,7 @@ from blastwall.service.access.caller import Caller
 from blastwall.service.audit.holds import known_name
 from blastwall.service.audit.rights import check_admin
 from blastwall.service.audit.subject_erasure import erase_subject
+from blastwall_client.errors import InvalidInput, NotFound, Stale
 
 _AT_ONCE = 500
 

@@ -1,8 +1,6 @@
 """Placing and releasing legal holds."""
 
 from blastwall.domain.audit import Hold, PlaceHold, ReleaseHold
-from blastwall.domain.errors import NotFound
-from blastwall.domain.views import Page
 from blastwall.ledger import people, runs, search
 from blastwall.ledger.audit import holds
 from blastwall.ledger.audit.holds import HoldRow
@@ -11,6 +9,8 @@ from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
 from blastwall.service.audit.rights import check_admin, check_overseer
+from blastwall_client.errors import NotFound
+from blastwall_client.views import Page
 
 
 async def place(caller: Caller, request: PlaceHold) -> Hold:

@@ -1,10 +1,10 @@
 """Who may do what in the audit."""
 
-from blastwall.domain.errors import Forbidden
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import audits_everything, may_administer, may_oversee
 from blastwall.policies.rules import Verb
 from blastwall.service.access.caller import Caller
+from blastwall_client.errors import Forbidden
 
 
 def check_overseer(caller: Caller, tx: Transaction) -> None:

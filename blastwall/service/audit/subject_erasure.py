@@ -4,7 +4,6 @@ from contextlib import suppress
 from functools import partial
 
 from blastwall.domain.audit import Erasure, FoundFile, FoundRun, WhyKept
-from blastwall.domain.errors import NotFound
 from blastwall.domain.subjects import Subject
 from blastwall.ledger import controls
 from blastwall.ledger.audit import erasing, holds
@@ -14,6 +13,7 @@ from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.audit.subjects import Search, show_found, trace_search
+from blastwall_client.errors import NotFound
 
 
 async def erase_subject(

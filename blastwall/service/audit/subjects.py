@@ -10,7 +10,6 @@ from pydantic_core import to_jsonable_python
 from blastwall.compensations.checks import obstacle
 from blastwall.domain import limits
 from blastwall.domain.audit import Find, Findings, FoundRun, FoundWrite, Place
-from blastwall.domain.states import UndoOutcome
 from blastwall.domain.subjects import Subject
 from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import EGRESS
@@ -25,6 +24,7 @@ from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.audit.rights import check_auditor
 from blastwall.service.runs.showing import show_event, show_notification, show_run
+from blastwall_client.states import UndoOutcome
 
 _RUNS_AT_ONCE = 100
 _PAGE_BYTES = 32_000_000

@@ -1,16 +1,16 @@
 """The tools, their standing, and the kill switch."""
 
-from blastwall.domain.errors import Forbidden, InvalidInput, Stale
 from blastwall.domain.requests import SetStanding, Switch
 from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import IRREVERSIBLE
-from blastwall.domain.views import Halt, Page, Standing, Tool
 from blastwall.infra.database import urgently
 from blastwall.ledger import controls
 from blastwall.ledger.controls import ALL_TOOLS, Controls, LockedControls
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import may_administer
 from blastwall.service.access.caller import Caller
+from blastwall_client.errors import Forbidden, InvalidInput, Stale
+from blastwall_client.views import Halt, Page, Standing, Tool
 
 ELIGIBLE_STREAK = 300
 

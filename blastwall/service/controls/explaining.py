@@ -3,12 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-from blastwall.domain.errors import Forbidden, InvalidInput, Stale
 from blastwall.domain.ids import new_id
 from blastwall.domain.people import Person
 from blastwall.domain.requests import Explain
-from blastwall.domain.verdicts import Facts, History, Notice, Proposal, Verdict
-from blastwall.domain.views import Explanation
+from blastwall.domain.verdicts import Facts, History, Proposal
 from blastwall.engine import previews
 from blastwall.engine.judging import facts_of, past_facts
 from blastwall.engine.vault import Keyring
@@ -23,6 +21,9 @@ from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.tools import Context
 from blastwall.tools.definitions import ReadTool, WriteTool
+from blastwall_client.errors import Forbidden, InvalidInput, Stale
+from blastwall_client.verdicts import Notice, Verdict
+from blastwall_client.views import Explanation
 
 
 async def explain(caller: Caller, request: Explain) -> Explanation:

@@ -7,7 +7,6 @@ from functools import partial
 import structlog
 
 from blastwall.domain import limits
-from blastwall.domain.errors import ConfigError, Unavailable
 from blastwall.domain.people import SYSTEM
 from blastwall.engine.engine import Engine
 from blastwall.infra.settings import Settings
@@ -18,6 +17,7 @@ from blastwall.ledger.transaction import Transaction
 from blastwall.policies.lint import refusals
 from blastwall.policies.policy_file import parse_policy, refuse_if_broken
 from blastwall.tools.catalog import Catalog
+from blastwall_client.errors import ConfigError, Unavailable
 
 _POLL_SECONDS = 0.25
 _log = structlog.get_logger()

@@ -8,12 +8,10 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from blastwall.domain import limits
-from blastwall.domain.errors import ConfigError, Forbidden, InvalidInput, NotFound
 from blastwall.domain.people import Person
 from blastwall.domain.requests import Simulate, WhoCan
 from blastwall.domain.validation import suggest
-from blastwall.domain.verdicts import Decision, Facts, Proposal, Verdict
-from blastwall.domain.views import Difference, Holder, Holders, QuorumLine, Simulation
+from blastwall.domain.verdicts import Facts, Proposal
 from blastwall.engine.engine import published_policy
 from blastwall.engine.judging import past_facts
 from blastwall.ledger import controls, people, runs, search
@@ -32,6 +30,9 @@ from blastwall.policies.rules import Rule, Verb
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.controls.what_if_reads import simulate_reads
+from blastwall_client.errors import ConfigError, Forbidden, InvalidInput, NotFound
+from blastwall_client.verdicts import Decision, Verdict
+from blastwall_client.views import Difference, Holder, Holders, QuorumLine, Simulation
 
 _AT_ONCE = 500
 _Case = tuple[ActionRow, Proposal, Facts, bool]

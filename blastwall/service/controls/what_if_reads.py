@@ -8,7 +8,6 @@ from blastwall.domain import limits
 from blastwall.domain.people import Person
 from blastwall.domain.requests import Between
 from blastwall.domain.values import Json, JsonObject
-from blastwall.domain.views import ReadDifference, ReadSimulation
 from blastwall.ledger import runs, search, transcript
 from blastwall.ledger.audit.past import Past
 from blastwall.ledger.rows import EventRow, RunRow
@@ -18,6 +17,7 @@ from blastwall.policies.reads import LEFT_OUT, ReadFilter
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.tools.definitions import ReadTool
+from blastwall_client.views import ReadDifference, ReadSimulation
 
 _AT_ONCE = 50
 

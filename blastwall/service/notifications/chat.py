@@ -8,9 +8,7 @@ from typing import Protocol
 
 from blastwall.domain.ids import new_id
 from blastwall.domain.people import Person, is_role
-from blastwall.domain.states import ActionState
 from blastwall.domain.values import fingerprint
-from blastwall.domain.views import Action, Notification
 from blastwall.engine.engine import Engine
 from blastwall.ledger import chat, people, runs
 from blastwall.ledger.chat import MessageRow
@@ -18,6 +16,8 @@ from blastwall.ledger.rows import ActionRow, NotificationRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.visibility import Viewer
 from blastwall.service.runs.showing import show_actions, show_notification
+from blastwall_client.states import ActionState
+from blastwall_client.views import Action, Notification
 
 _AT_ONCE = 50
 _REQUESTS = ("approval_requested", "approval_escalated")

@@ -10,10 +10,8 @@ from functools import partial
 import httpx2
 import structlog
 
-from blastwall.domain.views import Notification
 from blastwall.engine.engine import Engine
 from blastwall.infra.backoff import pause_after
-from blastwall.infra.http import new_client
 from blastwall.infra.mail import check_settings, compose, send_mail
 from blastwall.infra.settings import NotificationSettings, secret
 from blastwall.ledger import outbox, people
@@ -21,6 +19,8 @@ from blastwall.ledger.rows import NotificationRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.runs.showing import show_notification
 from blastwall.tools import Refused
+from blastwall_client.http import new_client
+from blastwall_client.views import Notification
 
 _AT_ONCE = 20
 _TIMEOUT_SECONDS = 10

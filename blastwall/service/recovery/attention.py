@@ -2,11 +2,8 @@
 
 from functools import partial
 
-from blastwall.domain.errors import Forbidden, Stale
 from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Paging, Remark
-from blastwall.domain.states import UNDO_STUCK, ActionState, RunKind, RunStatus
-from blastwall.domain.views import Attention, Run
 from blastwall.ledger import search
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import RunRow
@@ -18,6 +15,9 @@ from blastwall.service.access.checks import Access, scan
 from blastwall.service.runs.lifecycle import planner_for
 from blastwall.service.runs.showing import show_actions, show_run
 from blastwall.service.triggers import first_turn
+from blastwall_client.errors import Forbidden, Stale
+from blastwall_client.states import UNDO_STUCK, ActionState, RunKind, RunStatus
+from blastwall_client.views import Attention, Run
 
 
 async def needed(caller: Caller) -> Attention:

@@ -6,13 +6,14 @@ Whoever can reach the database may do this, so it takes no caller.
 from dataclasses import dataclass
 
 from blastwall.domain.people import SYSTEM
-from blastwall.domain.states import UNSETTLED, ActionState, StopReason, UndoOutcome
-from blastwall.domain.verdicts import EGRESS, Notice
+from blastwall.domain.verdicts import EGRESS
 from blastwall.engine import endings
 from blastwall.ledger import restores, runs
 from blastwall.ledger.controls import ALL_TOOLS, LockedControls
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import UNSETTLED, ActionState, StopReason, UndoOutcome
+from blastwall_client.verdicts import Notice
 
 _HALT = "The database was restored from a backup. Check what has happened since, then resume."
 _ENDING = (

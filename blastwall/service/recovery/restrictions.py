@@ -8,7 +8,6 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.values import JsonObject
 from blastwall.ledger import controls, people, tables
@@ -17,6 +16,7 @@ from blastwall.ledger.audit import tables as audit_tables
 from blastwall.ledger.chain import SYSTEM_CHAIN
 from blastwall.ledger.controls import LockedControls
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.errors import InvalidInput
 
 _REASON = "It was in force when a backup was restored."
 

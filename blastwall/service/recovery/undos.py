@@ -4,12 +4,8 @@ from functools import partial
 
 from blastwall.compensations.listing import LISTED, RESEND, enlist, newest_first, supervise, to_supervise
 from blastwall.domain import limits
-from blastwall.domain.errors import Forbidden, InvalidInput, Stale, TooLarge
 from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Reject, Resolve, Undo
-from blastwall.domain.states import UNDO_STUCK, ActionState, RunKind, RunStatus
-from blastwall.domain.verdicts import Notice
-from blastwall.domain.views import Action, Run
 from blastwall.infra.settings import DEFAULT_AGENT
 from blastwall.ledger import runs, search
 from blastwall.ledger.locked_run import LockedRun
@@ -23,6 +19,10 @@ from blastwall.service.access.checks import Access
 from blastwall.service.approvals.checks import check_cannot_land, said, standing_of
 from blastwall.service.runs import lookups
 from blastwall.service.runs.showing import show_action, show_run
+from blastwall_client.errors import Forbidden, InvalidInput, Stale, TooLarge
+from blastwall_client.states import UNDO_STUCK, ActionState, RunKind, RunStatus
+from blastwall_client.verdicts import Notice
+from blastwall_client.views import Action, Run
 
 _PREVIEW_SECONDS = 60
 

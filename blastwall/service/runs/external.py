@@ -3,13 +3,9 @@
 from functools import partial
 
 from blastwall.domain import limits
-from blastwall.domain.errors import Forbidden, Stale
 from blastwall.domain.planning import REVOKED, Call, Outcome
 from blastwall.domain.requests import Finish, MakeCall
-from blastwall.domain.states import UNSETTLED, ActionState, PlannerKind, StopReason
 from blastwall.domain.values import canonical
-from blastwall.domain.verdicts import Notice
-from blastwall.domain.views import CallOutcome, Run
 from blastwall.engine import calls, endings
 from blastwall.ledger import runs, transcript
 from blastwall.ledger.locked_run import LockedRun
@@ -20,6 +16,10 @@ from blastwall.service.access.checks import Access
 from blastwall.service.runs import lookups
 from blastwall.service.runs.showing import show_outcome
 from blastwall.service.runs.waiting import wait_for
+from blastwall_client.errors import Forbidden, Stale
+from blastwall_client.states import UNSETTLED, ActionState, PlannerKind, StopReason
+from blastwall_client.verdicts import Notice
+from blastwall_client.views import CallOutcome, Run
 
 _FINISH_SECONDS = 30
 

@@ -2,12 +2,9 @@
 
 from functools import partial
 
-from blastwall.domain.errors import Forbidden, InvalidInput, Stale, TooManyRequests
 from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Finish, Start
-from blastwall.domain.states import PlannerKind, RunKind, RunStatus, StopReason
 from blastwall.domain.values import JsonObject
-from blastwall.domain.views import Run
 from blastwall.engine import endings
 from blastwall.engine.engine import Agent
 from blastwall.ledger import runs, search
@@ -18,6 +15,9 @@ from blastwall.service.access import refusals
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.runs.showing import show_run
+from blastwall_client.errors import Forbidden, InvalidInput, Stale, TooManyRequests
+from blastwall_client.states import PlannerKind, RunKind, RunStatus, StopReason
+from blastwall_client.views import Run
 
 
 async def start(caller: Caller, request: Start) -> Run:

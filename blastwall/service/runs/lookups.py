@@ -2,8 +2,6 @@
 
 from blastwall.domain import limits
 from blastwall.domain.requests import ActionFilter, HistoryFilter, Paging, RunFilter, TracePaging
-from blastwall.domain.states import TOUCHED, ActionState, RunStatus
-from blastwall.domain.views import Action, Change, Event, Notification, Page, Run
 from blastwall.ledger import runs, search
 from blastwall.ledger.rows import ActionRow, EventRow, RunRow
 from blastwall.ledger.search import Selection
@@ -19,6 +17,8 @@ from blastwall.service.runs.showing import (
     show_run,
 )
 from blastwall.service.runs.waiting import wait_for
+from blastwall_client.states import TOUCHED, ActionState, RunStatus
+from blastwall_client.views import Action, Change, Event, Notification, Page, Run
 
 _TRACE_PAGE_BYTES = 32_000_000
 _CHANGES = {f"write_{state}" for state in TOUCHED - {ActionState.UNDOING}}

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from blastwall.domain.planning import Outcome
-from blastwall.domain.states import ActionState, RunKind, StopReason
 from blastwall.domain.values import JsonObject
-from blastwall.domain.views import Action, CallOutcome, Event, Notification, Question, Run, UndoItem
 from blastwall.engine.summaries import of_not_done
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, EventRow, NotificationRow, RunRow, StepRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.visibility import Viewer
+from blastwall_client.states import ActionState, RunKind, StopReason
+from blastwall_client.views import Action, CallOutcome, Event, Notification, Question, Run, UndoItem
 
 _ALWAYS_TOLD = ("stopping", "run_closed", "continued", "hand_off_dismissed", "rolling_back", "erased")
 _OF_RECORD = {"before", "after", "attributes", "receipt", "written"}

@@ -10,14 +10,11 @@ from functools import partial
 from pydantic import ValidationError
 
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput, Stale
 from blastwall.domain.ids import new_id
 from blastwall.domain.planning import Call, ToolCard
 from blastwall.domain.requests import MakeCall
-from blastwall.domain.states import UNSETTLED, PlannerKind, RunKind, RunStatus
 from blastwall.domain.validation import describe_errors
 from blastwall.domain.values import JsonObject
-from blastwall.domain.views import CallOutcome
 from blastwall.engine import calls
 from blastwall.engine.engine import Agent
 from blastwall.ledger import runs, stateless, transcript
@@ -31,6 +28,9 @@ from blastwall.service.access.checks import Access, no_such_action
 from blastwall.service.runs import external, lookups
 from blastwall.service.runs.showing import show_outcome
 from blastwall.service.runs.waiting import wait_for
+from blastwall_client.errors import InvalidInput, Stale
+from blastwall_client.states import UNSETTLED, PlannerKind, RunKind, RunStatus
+from blastwall_client.views import CallOutcome
 
 _TASK = "Calls of an outside agent, over MCP"
 # A shorter window would apply a late re-send twice. A longer one would block a deliberate repeat.

@@ -5,11 +5,8 @@ import time
 from collections.abc import AsyncIterator
 
 from blastwall.domain import limits
-from blastwall.domain.errors import Forbidden, Stale
 from blastwall.domain.requests import Answer, TracePaging
-from blastwall.domain.states import RunStatus
 from blastwall.domain.values import shorten
-from blastwall.domain.views import Event, Page, Run, Thread
 from blastwall.ledger import runs, search
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import RunRow
@@ -18,6 +15,9 @@ from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.runs import lookups
 from blastwall.service.runs.showing import show_run
+from blastwall_client.errors import Forbidden, Stale
+from blastwall_client.states import RunStatus
+from blastwall_client.views import Event, Page, Run, Thread
 
 _THREADS_LISTED = 100
 _POLL_SECONDS = 0.2

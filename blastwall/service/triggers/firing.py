@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from blastwall.domain.durations import Rate
 from blastwall.domain.ids import new_id
-from blastwall.domain.states import RunKind
 from blastwall.domain.values import Json, JsonObject, fingerprint
 from blastwall.engine.engine import Engine
 from blastwall.ledger import people, triggers
@@ -20,6 +19,7 @@ from blastwall.service.runs.lifecycle import planner_for
 from blastwall.service.triggers import first_turn
 from blastwall.service.triggers.settings import Trigger
 from blastwall.workflows.starter import WorkflowStarter
+from blastwall_client.states import RunKind
 
 _log = structlog.get_logger()
 

@@ -4,7 +4,6 @@ from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from blastwall.domain.errors import InvalidInput
 from blastwall.engine.engine import Engine
 from blastwall.infra.config_tables import Place
 from blastwall.ledger import triggers
@@ -13,6 +12,7 @@ from blastwall.service.triggers.settings import Schedule, load_triggers
 from blastwall.workflows import schedules
 from blastwall.workflows.starter import WorkflowStarter
 from blastwall.workflows.tick import Tick
+from blastwall_client.errors import InvalidInput
 
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 

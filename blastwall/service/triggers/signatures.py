@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 from standardwebhooks import webhooks as standard
 
-from blastwall.domain.errors import Unauthenticated
 from blastwall.infra.config_tables import Place
 from blastwall.infra.settings import secret
 from blastwall.service.triggers.settings import Webhook
+from blastwall_client.errors import Unauthenticated
 
 _SHORTEST_SECRET = 16
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from datetime import timedelta
 from functools import partial
 
-from blastwall.domain.errors import InvalidInput, NotFound
 from blastwall.domain.values import Json, canonical, parse_json
 from blastwall.engine.engine import Engine
 from blastwall.infra.settings import SharedAccountSettings
@@ -15,6 +14,7 @@ from blastwall.service.triggers.firing import Firing, fire
 from blastwall.service.triggers.settings import Webhook, load_triggers
 from blastwall.service.triggers.signatures import Verifier
 from blastwall.workflows.starter import WorkflowStarter
+from blastwall_client.errors import InvalidInput, NotFound
 
 _RUN_ID = re.compile(r"run_[0-9a-f]{29}")
 _MOST_RUN_IDS = 1_000

@@ -5,10 +5,7 @@ from collections import defaultdict
 from starlette.responses import JSONResponse, Response
 
 from blastwall.domain import limits
-from blastwall.domain.errors import Forbidden, InvalidInput, Stale
 from blastwall.domain.requests import Approve, DecideAll, Edit, Paging, Reject
-from blastwall.domain.states import ActionState
-from blastwall.domain.views import Action
 from blastwall.service.access import abilities
 from blastwall.service.approvals import decisions, edits
 from blastwall.service.runs import lookups
@@ -17,6 +14,9 @@ from blastwall.web.page_request import PageRequest
 from blastwall.web.payloads import version_of
 from blastwall.web.rendering import count, url
 from blastwall.web.routing import Pages, status_of
+from blastwall_client.errors import Forbidden, InvalidInput, Stale
+from blastwall_client.states import ActionState
+from blastwall_client.views import Action
 
 pages = Pages()
 

@@ -9,7 +9,6 @@ from blastwall.api.problems import problem_of
 from blastwall.documents.results import Ingested
 from blastwall.documents.service import reading
 from blastwall.domain import limits
-from blastwall.domain.errors import InvalidInput, Stale, TooLarge, TooManyRequests
 from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Answer, Name, RunFilter, Start, Target, TracePaging
 from blastwall.domain.values import fingerprint
@@ -18,6 +17,7 @@ from blastwall.service.runs import lifecycle, lookups, threads
 from blastwall.web.page_request import PageRequest
 from blastwall.web.rendering import url
 from blastwall.web.routing import Pages, status_of
+from blastwall_client.errors import InvalidInput, Stale, TooLarge, TooManyRequests
 
 pages = Pages()
 _RUNS_A_PAGE = 20

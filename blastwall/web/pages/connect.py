@@ -5,13 +5,13 @@ from urllib.parse import urlsplit
 
 from starlette.responses import Response
 
-from blastwall.domain.errors import Forbidden, NotFound
 from blastwall.domain.requests import PersonalToken
 from blastwall.service.access import connections
 from blastwall.web.cookies import Cookie, derive, proves
 from blastwall.web.page_request import PageRequest
 from blastwall.web.pages.sign_in import FLOW_SECONDS, code_of
 from blastwall.web.routing import Pages
+from blastwall_client.errors import Forbidden, NotFound
 
 pages = Pages()
 

@@ -5,15 +5,15 @@ import re
 from starlette.responses import Response
 
 from blastwall.api.events import event_stream
-from blastwall.domain.errors import NotFound
 from blastwall.domain.requests import Finish, HistoryFilter, RunFilter, TracePaging
-from blastwall.domain.states import RunStatus
 from blastwall.service.access import abilities
 from blastwall.service.runs import lifecycle, lookups
 from blastwall.web.page_request import PageRequest
 from blastwall.web.rendering import url
 from blastwall.web.routing import Pages
 from blastwall.web.timeline import entries_of
+from blastwall_client.errors import NotFound
+from blastwall_client.states import RunStatus
 
 pages = Pages()
 _FILTERS = ("user", "tool", "target", "status", "since", "until")

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from starlette.responses import Response
 
-from blastwall.domain.errors import Forbidden, NotFound, Unauthenticated
 from blastwall.domain.values import shorten
 from blastwall.ledger.rows import TokenKind
 from blastwall.service.access import sessions
@@ -13,6 +12,7 @@ from blastwall.web.cookies import Cookie, proves
 from blastwall.web.forms import is_foreign
 from blastwall.web.page_request import PageRequest, local
 from blastwall.web.routing import Pages
+from blastwall_client.errors import Forbidden, NotFound, Unauthenticated
 
 if TYPE_CHECKING:
     from blastwall.web.oidc import Provider

@@ -3,8 +3,8 @@
 import pytest
 
 from blastwall.connectors.rest import InDoubt
-from blastwall.domain.errors import InvalidInput
 from blastwall.tools import Conflict, Credential, Refused, RetryLater
+from blastwall_client.errors import InvalidInput
 from tests.connectors.hosted.stand_ins.salesforce import USERS
 from tests.connectors.hosted.stand_ins.server import answer, lost_reply
 from tests.connectors.hosted.support import WRITE, Bench, key_pair

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from blastwall.domain.errors import ConfigError, InvalidInput
 from blastwall.domain.ids import call_key, undo_key
 from blastwall.tools import Conflict, Refused, RetryLater
+from blastwall_client.errors import ConfigError, InvalidInput
 from tests.connectors.hosted.stand_ins.server import answer
 from tests.connectors.hosted.support import WRITE, Bench
 

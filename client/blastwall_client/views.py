@@ -1,15 +1,17 @@
 """What Blastwall shows of its ledger. The API answers with these, and the client returns them."""
 
 from datetime import date, datetime
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from blastwall.domain.citations import Citation
-from blastwall.domain.radius import RadiusChange
-from blastwall.domain.states import ActionState, PlannerKind, RunKind, RunStatus, StopReason, UndoOutcome
-from blastwall.domain.values import Json, JsonObject
-from blastwall.domain.verdicts import Check, Decision, Notice, Origin, Progress, Quorum, Verdict
+from blastwall_client.citations import Citation
+from blastwall_client.radius import RadiusChange
+from blastwall_client.states import ActionState, PlannerKind, RunKind, RunStatus, StopReason, UndoOutcome
+from blastwall_client.verdicts import Check, Decision, Notice, Origin, Progress, Quorum, Verdict
+
+Json = Any
+JsonObject = dict[str, Any]
 
 _Item = TypeVar("_Item")
 

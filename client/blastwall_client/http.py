@@ -15,7 +15,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
-from blastwall.domain.errors import ConfigError
+from blastwall_client.errors import ConfigError
 
 _Client = TypeVar("_Client")
 # Secrets may go to this machine without TLS, so a proxy must never get those requests.

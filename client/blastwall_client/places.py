@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from blastwall.domain.errors import ConfigError
+from blastwall_client.errors import ConfigError
 
 CONFIG_FILE = "blastwall.toml"
 STATE_FOLDER = ".blastwall"
