@@ -71,6 +71,8 @@ class WriteOptions(ToolOptions):
     """The field that holds money, whose totals the policy's conditions then see."""
     negative_amounts: StrictBool = False
     """Its `amount` may be below zero. Otherwise such a call is refused, as it would pass any upper limit."""
+    mergeable: StrictBool = False
+    """Its `undo` sets exactly the fields in `ctx.before`, so an undo can restore some and keep the rest."""
 
     @property
     def run_cap(self) -> int:

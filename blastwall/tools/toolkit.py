@@ -161,6 +161,8 @@ def _check_methods(model: type[Write], options: WriteOptions) -> None:
             raise ValueError(
                 f"a tier-{options.tier} write must define {name}({', '.join(arguments)})"
             ) from None
+    if options.mergeable and not (hasattr(model, "undo") and hasattr(model, "current")):
+        raise ValueError("a mergeable write must define undo and current")
 
 
 def _check_phrasings(options: ToolOptions, schema: dict[str, Any]) -> None:
