@@ -16,9 +16,10 @@ if TYPE_CHECKING:
         Toolkit,
         Write,
     )
-    from blastwall_client.errors import BlastwallError
+    from blastwall_client import AsyncClient, BlastwallError
 
 __all__ = [
+    "AsyncClient",
     "BlastwallError",
     "Client",
     "Conflict",
@@ -32,7 +33,11 @@ __all__ = [
     "Write",
 ]
 
-_HOMES = {"Client": "blastwall.client", "BlastwallError": "blastwall_client.errors"}
+_HOMES = {
+    "Client": "blastwall.client",
+    "AsyncClient": "blastwall_client",
+    "BlastwallError": "blastwall_client",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from blastwall.service.access.caller import Caller
-from blastwall.service.runs import lookups, threads
+from blastwall.service.runs import following, lookups
 from blastwall_client.views import Event
 
 _LINE_END = "\n"  # Simple clients split the stream at this alone.
@@ -17,7 +17,7 @@ async def event_stream(caller: Caller, run_id: str, after: int) -> EventSourceRe
     run = await lookups.run(caller, run_id)  # A refusal must come before the stream's 200.
 
     async def events() -> AsyncIterator[ServerSentEvent]:
-        async for news in threads.follow(caller, run.id, after):
+        async for news in following.follow(caller, run.id, after):
             if isinstance(news, Event):
                 data = json.dumps(news.model_dump(mode="json"))
                 yield ServerSentEvent(data, event="trace", id=str(news.seq), sep=_LINE_END)

@@ -7,7 +7,7 @@ from sse_starlette import EventSourceResponse
 from starlette.responses import Response
 
 from blastwall.api.events import event_stream
-from blastwall.api.routing import SignedIn, v1_router
+from blastwall.api.routing import PersonOrAgent, SignedIn, v1_router
 from blastwall.domain import requests
 from blastwall.service.access import connections
 from blastwall.service.approvals import fatigue
@@ -25,7 +25,7 @@ _STREAM = {"content": {"text/event-stream": {"schema": _EVENT}}}
 
 @router.get("/runs/{run_id}/events", response_class=Response, responses={200: _STREAM})
 async def follow_run(
-    caller: SignedIn,
+    caller: PersonOrAgent,
     run_id: str,
     after: Annotated[int, Query(ge=0, lt=2**31)] = 0,
     last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,

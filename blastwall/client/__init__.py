@@ -1,14 +1,9 @@
-"""The HTTP API from Python."""
+"""The HTTP API from Python: the small client's calls, and those that need the server's package."""
 
-from blastwall.client.actions import ActionCalls
 from blastwall.client.audit import AuditCalls
-from blastwall.client.controls import ControlCalls
 from blastwall.client.documents import DocumentCalls
-from blastwall.client.runs import RunCalls
+from blastwall.client.replays import ReplayCalls
 
 
-class Client(RunCalls, ActionCalls, ControlCalls, AuditCalls, DocumentCalls):
-    """Acts as the holder of `token`. A refusal raises the BlastwallError that the server raised.
-
-    The defaults are BLASTWALL_URL, or else the working folder's local stack, and BLASTWALL_TOKEN.
-    """
+class Client(AuditCalls, DocumentCalls, ReplayCalls):
+    """`blastwall_client.Client`, which can also audit, ingest and replay."""

@@ -7,9 +7,10 @@ from typing import Any
 import httpx2
 from pydantic_core import to_jsonable_python
 
-from blastwall.client.connection import Connected, given, path_of
+from blastwall.client.connection import Connected
 from blastwall.domain import audit
 from blastwall_client.errors import Unavailable
+from blastwall_client.exchanges import given, parse, path_of
 from blastwall_client.views import (
     Page,
 )
@@ -87,7 +88,7 @@ class AuditCalls(Connected):
             with self._http.stream(method, path, timeout=_PATIENT, **options) as answer:
                 if not answer.is_success:
                     answer.read()
-                    self._parse(audit.Export, answer)
+                    parse(audit.Export, answer)
                 yield from answer.iter_bytes()
         except httpx2.HTTPError as error:
             raise Unavailable(f"Blastwall at {self.url} did not send the file ({error})") from None

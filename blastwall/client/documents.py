@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from blastwall.client.connection import Connected, path_of
+from blastwall.client.connection import Connected
 from blastwall.documents.results import Backlog, CollectionInfo, Found, Ingested
 from blastwall.domain.requests import FileRef
 from blastwall_client.errors import InvalidInput
+from blastwall_client.exchanges import path_of
 from blastwall_client.views import (
     FileStaged,
     Page,

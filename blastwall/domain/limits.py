@@ -1,5 +1,7 @@
 """Limits of size and nesting. docs/limits.md lists them for users."""
 
+from blastwall_client import limits as shared
+
 REQUEST_BYTES = 2_000_000
 PAYLOAD_BYTES = 1_000_000
 RESULT_BYTES = 16_000_000
@@ -21,10 +23,10 @@ CALLS_AT_ONCE = 8
 STEPS_PER_RUN = 100_000
 UNDOS_PER_RUN = 10_000
 FILES_PER_RUN = 2_000
-PAGE_ITEMS = 1_000
+PAGE_ITEMS = shared.PAGE_ITEMS
 RUNS_RECALLED = 8
 
 CALL_SECONDS = 600
-WAIT_SECONDS = 300
+WAIT_SECONDS = shared.WAIT_SECONDS
 FRESH_SECONDS = 10
 """The most age of a preview when its intent is committed. Less, and a busy worker previews many times."""

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import Any
 
 import psycopg
-from sqlalchemy import Connection, any_, bindparam, case, func, select
+from sqlalchemy import Connection, any_, bindparam, func, select
 
 from blastwall.infra.database import Database
 from blastwall.infra.statements import Prepared
@@ -17,9 +18,11 @@ from blastwall_client.states import PlannerKind
 
 _CHANNEL = "blastwall_runs"
 _NOTIFY = Prepared(select(func.pg_notify(_CHANNEL, bindparam("run_id"))))
-_calls = case((runs.c.planner == PlannerKind.EXTERNAL, runs.c.event_seq)).label("calls")
-_STATES = Prepared(select(runs.c.id, runs.c.status, _calls).where(runs.c.id == any_(bindparam("ids"))))
-"""Those parts of runs whose changes are announced."""
+_STATES = Prepared(
+    select(*runs.c["id", "status", "planner", "event_seq"]).where(runs.c.id == any_(bindparam("ids")))
+)
+_EVENT_POLL_SECONDS = 0.2
+"""Most events are not announced, as that would slow every run down."""
 _POLL_SECONDS = 1.0
 
 
@@ -29,14 +32,23 @@ def announce(connection: Connection, run_id: str) -> None:
 
 
 class Subscription:
-    def __init__(self, run_id: str) -> None:
+    def __init__(self, run_id: str, every_event: bool) -> None:
         self.heard = asyncio.Event()
-        self.seen: object = None
+        self.every_event = every_event
+        self._seen: object = None
         self._run_id = run_id
 
     def catch_up(self, connection: Connection) -> None:
         """Note the run's state, so that a later change is heard even if its announcement gets lost."""
-        self.seen = next(iter(_STATES.rows(connection, {"ids": [self._run_id]})), None)
+        self._seen = next(map(self._watched, _STATES.rows(connection, {"ids": [self._run_id]})), None)
+
+    def compare(self, state: Mapping[str, Any]) -> None:
+        if self._seen not in (None, self._watched(state)):
+            self.heard.set()
+
+    def _watched(self, state: Mapping[str, Any]) -> object:
+        has_events = self.every_event or state["planner"] == PlannerKind.EXTERNAL
+        return state["status"], has_events and state["event_seq"]
 
     async def changed(self, seconds: float = _POLL_SECONDS) -> bool:
         """Whether news came. It returns after a second at the latest."""
@@ -54,8 +66,8 @@ class Watch:
         self._subscriptions: dict[str, set[Subscription]] = defaultdict(set)
 
     @contextmanager
-    def run(self, run_id: str) -> Iterator[Subscription]:
-        subscription = Subscription(run_id)
+    def run(self, run_id: str, *, every_event: bool = False) -> Iterator[Subscription]:
+        subscription = Subscription(run_id, every_event)
         self._subscriptions[run_id].add(subscription)
         try:
             yield subscription
@@ -67,21 +79,22 @@ class Watch:
     async def listen(self) -> None:
         """Until cancelled."""
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._poll())
+            group.create_task(self._poll(_POLL_SECONDS, every_event=False))
+            group.create_task(self._poll(_EVENT_POLL_SECONDS, every_event=True))
             await self._hear()
 
-    async def _poll(self) -> None:
+    async def _poll(self, seconds: float, *, every_event: bool) -> None:
         """One query for all who wait, as hundreds who each polled would fill a core."""
         while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            ids = {"ids": list(self._subscriptions)}
+            await asyncio.sleep(seconds)
+            watched = self._subscriptions.items()
+            ids = {"ids": [run for run, each in watched if any(s.every_event == every_event for s in each)]}
             with suppress(Unavailable):
                 for state in (
                     await self._database.read(partial(_STATES.rows, parameters=ids)) if ids["ids"] else ()
                 ):
                     for subscription in self._subscriptions.get(state["id"], ()):
-                        if subscription.seen not in (None, state):
-                            subscription.heard.set()
+                        subscription.compare(state)
 
     async def _hear(self) -> None:
         while True:

@@ -141,6 +141,7 @@ class Event(BaseModel):
 class CallOutcome(BaseModel):
     """What came of one call of an external run. With no result, error or action, it is still being made."""
 
+    run: str
     step: int
     done: bool
     """False while it is being made, or waits for a person."""

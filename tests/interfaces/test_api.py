@@ -63,6 +63,7 @@ def test_an_agents_token_drives_a_run_and_decides_nothing(world, http):
     assert open_to_it == {
         "post /v1/runs",
         "get /v1/runs/{run_id}",
+        "get /v1/runs/{run_id}/events",
         "post /v1/runs/{run_id}/calls",
         "post /v1/runs/{run_id}/finish",
         "get /v1/actions/{action_id}",

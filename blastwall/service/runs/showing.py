@@ -125,6 +125,7 @@ def show_outcome(
     viewer: Viewer, step: StepRow, action: ActionRow | None, outcome: Outcome, *, done: bool
 ) -> CallOutcome:
     return CallOutcome(
+        run=step.run_id,
         step=step.step,
         done=done,
         result=viewer.masked(action, outcome.result) if action and outcome.state else outcome.result,

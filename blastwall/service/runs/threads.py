@@ -1,26 +1,18 @@
-"""A person's conversations with an agent: listing them, answering a question, and following a run."""
+"""A person's conversations with an agent: listing them, and answering a question."""
 
-import asyncio
-import time
-from collections.abc import AsyncIterator
-
-from blastwall.domain import limits
-from blastwall.domain.requests import Answer, TracePaging
+from blastwall.domain.requests import Answer
 from blastwall.domain.values import shorten
 from blastwall.ledger import runs, search
 from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import RunRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
-from blastwall.service.runs import lookups
 from blastwall.service.runs.showing import show_run
 from blastwall_client.errors import Forbidden, Stale
 from blastwall_client.states import RunStatus
-from blastwall_client.views import Event, Page, Run, Thread
+from blastwall_client.views import Page, Run, Thread
 
 _THREADS_LISTED = 100
-_POLL_SECONDS = 0.2
 
 
 async def threads(caller: Caller) -> Page[Thread]:
@@ -59,28 +51,3 @@ async def answer(caller: Caller, run_id: str, request: Answer) -> Run:
     run = await caller.ledger.transact(work)
     await caller.starter.wake(run.id)
     return run
-
-
-async def follow(caller: Caller, run_id: str, after: int) -> AsyncIterator[Event | RunStatus]:
-    """Yield the run's events past `after` as they happen, and after them any change of its status.
-
-    It ends with the run or the token, or after a while. The caller then resumes.
-    """
-    run_id, until, told = (await lookups.run(caller, run_id)).id, time.monotonic() + limits.WAIT_SECONDS, None
-    while time.monotonic() < until and not caller.engine.stopping:
-        run: RunRow | None = await caller.ledger.transact(lambda tx: runs.run(tx, run_id))
-        assert run is not None
-        if not await caller.is_signed_in():
-            return
-        while after < run.event_seq:
-            page = await lookups.trace(caller, run_id, TracePaging(cursor=after))
-            for event in page.items:
-                after = event.seq
-                yield event
-            after = int(page.next) if page.next else max(after, run.event_seq)  # Skips hidden events.
-        if after == run.event_seq or not run.status.is_open:
-            if run.status is not told:
-                yield (told := run.status)
-            if not run.status.is_open:
-                return
-        await asyncio.sleep(_POLL_SECONDS)

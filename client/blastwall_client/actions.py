@@ -1,0 +1,105 @@
+"""The client's calls about writes: looking them up, deciding and undoing them."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from blastwall_client.connection import operation
+from blastwall_client.exchanges import Exchange, get, items, pages, path_of, patiently, post
+from blastwall_client.states import UNSETTLED
+from blastwall_client.views import (
+    Action,
+    ApproverLoad,
+    Change,
+    JsonObject,
+    Notification,
+    Page,
+    Run,
+)
+
+
+class ActionCalls:
+    @operation
+    def action(self, action: str, *, wait: float | None = None) -> Exchange[Action]:
+        """With `wait`: as soon as the write is settled, or as it is after that many seconds."""
+        return patiently(
+            lambda seconds: get(Action, path_of("actions", action), wait=seconds or None),
+            lambda seen: seen.state not in UNSETTLED,
+            wait or 0,
+        )
+
+    @operation
+    def actions(
+        self, *, limit: int | None = None, **filters: str | list[str] | datetime | None
+    ) -> Exchange[list[Action]]:
+        """Newest first, by user, agent, tool, target, run, state, since and until."""
+        return pages(Page[Action], "/actions", limit, **filters)
+
+    @operation
+    def history(self, target: str, *, system: str | None = None) -> Exchange[list[Change]]:
+        return pages(Page[Change], "/history", target=target, system=system)
+
+    @operation
+    def approvals(self, *, limit: int | None = None) -> Exchange[list[Action]]:
+        return pages(Page[Action], "/approvals", limit)
+
+    @operation
+    def approve(self, action: Action, note: str | None = None) -> Exchange[Action]:
+        """Takes the Action that was looked at, since the approval binds its digest.
+
+        The result is still `awaiting` if its `quorums` need other people too.
+        """
+        return self._decide(action, "approve", note=note)
+
+    @operation
+    def reject(self, action: Action, note: str | None = None) -> Exchange[Action]:
+        return self._decide(action, "reject", note=note)
+
+    @operation
+    def approve_all(self, run: str, actions: Iterable[Action], note: str | None = None) -> Exchange[Run]:
+        """Writes of one run, all or none."""
+        return post(
+            Run, path_of("runs", run, "approve"), digests={a.id: a.digest for a in actions}, note=note
+        )
+
+    @operation
+    def reject_all(self, run: str, actions: Iterable[Action], note: str | None = None) -> Exchange[Run]:
+        return post(Run, path_of("runs", run, "reject"), digests={a.id: a.digest for a in actions}, note=note)
+
+    @operation
+    def edit(self, action: Action, args: JsonObject, note: str | None = None) -> Exchange[Action]:
+        """Replace the payload. The result still needs approving."""
+        return self._decide(action, "edit", args=args, note=note)
+
+    @operation
+    def resolve(
+        self,
+        action: Action,
+        outcome: Literal["applied", "failed", "undone"],
+        note: str | None = None,
+        *,
+        receipt: JsonObject | None = None,
+    ) -> Exchange[Action]:
+        return self._decide(action, "resolve", outcome=outcome, note=note, receipt=receipt)
+
+    @operation
+    def dismiss(self, action: Action, note: str | None = None) -> Exchange[Action]:
+        return self._decide(action, "dismiss", note=note)
+
+    @operation
+    def undo(
+        self, *, dry_run: bool = False, force: bool = False, **chosen: str | datetime | None
+    ) -> Exchange[Run]:
+        """Start an undo by run, action, tool, user, target, system, since and until. It takes a reason."""
+        return post(Run, "/undo", dry_run=dry_run, force=force, **chosen)
+
+    @operation
+    def notifications(self, *, limit: int | None = None) -> Exchange[list[Notification]]:
+        return pages(Page[Notification], "/notifications", limit)
+
+    @operation
+    def approvers(self, *, days: int = 30) -> Exchange[list[ApproverLoad]]:
+        return items(get(Page[ApproverLoad], "/approvers", days=days))
+
+    def _decide(self, action: Action, verb: str, **body: object) -> Exchange[Action]:
+        return post(Action, path_of("actions", action.id, verb), digest=action.digest, **body)
