@@ -41,7 +41,7 @@ def run(
     wait: _Wait = True,
     as_json: AsJson = False,
 ) -> None:
-    """Give the agent a task. Exits with 3 if the run stops short."""
+    """Give the agent a task. Exits with 3 if the run stops short, or a write fails."""
     api = client()
     if thread is None and wait and not as_json and options.is_attended():
         thread = new_id("thread")  # So that the agent may ask.
@@ -84,7 +84,7 @@ def _see_through(api: "Client", run: "Run", *, wait: bool, as_json: bool) -> Non
         said, choices = typer.prompt("Your answer"), dict(enumerate(run.question.options, start=1))
         api.answer(run.id, choices.get(int(said), said) if said.isdecimal() else said, step=run.question.step)
     output(run, as_json, print_run)
-    if not run.status.is_open and run.status is not RunStatus.COMPLETED:
+    if run.failed_writes or not (run.status.is_open or run.status is RunStatus.COMPLETED):
         raise typer.Exit(3)
 
 

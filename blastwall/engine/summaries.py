@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.transaction import Transaction
-from blastwall_client.states import NEVER_HAPPENED, UndoOutcome
+from blastwall_client.states import NEVER_HAPPENED, ActionState, UndoOutcome
 
 _MOST_LINES = 50
 _MOST_NOT_DONE = 10
@@ -31,17 +31,24 @@ def of_touched(touched: Sequence[ActionRow]) -> str:
 
 
 def of_not_done(actions: Sequence[ActionRow]) -> str | None:
-    """A sentence to stand beside the agent's answer. A call that went through on another try is left out."""
-    tried_again = {each.payload_ids[-1] for each in actions if each.state not in NEVER_HAPPENED}
-    counts = Counter(
-        (name_of(action), action.state)
-        for action in actions
-        if action.state in NEVER_HAPPENED and action.payload_ids[-1] not in tried_again
-    )
+    """A sentence to stand beside the agent's answer."""
+    counts = Counter((name_of(action), action.state) for action in _not_done(actions))
     parts = [f"{name} ({state}{f' {n} times' if n > 1 else ''})" for (name, state), n in counts.items()]
     if more := sum(list(counts.values())[_MOST_NOT_DONE:]):
         parts[_MOST_NOT_DONE:] = [f"and {more} more"]
     return f"Not done: {', '.join(parts)}." if parts else None
+
+
+def count_failed(actions: Sequence[ActionRow]) -> int:
+    """A refusal by the policy or by a person is no failure, unless the write had been approved."""
+    failed = (each for each in _not_done(actions) if each.state is ActionState.FAILED or each.approver)
+    return len({action.payload_ids[-1] for action in failed})
+
+
+def _not_done(actions: Sequence[ActionRow]) -> list[ActionRow]:
+    """A call that went through on another try is left out."""
+    tried_again = {each.payload_ids[-1] for each in actions if each.state not in NEVER_HAPPENED}
+    return [each for each in actions if each.payload_ids[-1] not in tried_again]
 
 
 def of_undo(tx: Transaction, run: RunRow) -> str:

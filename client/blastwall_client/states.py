@@ -112,5 +112,8 @@ NEVER_HAPPENED = frozenset({_S.DENIED, _S.REJECTED, _S.EXPIRED, _S.CANCELLED, _S
 UNDO_STUCK = frozenset({_S.CONFLICT, _S.UNDO_FAILED})
 """An undo did not go through: a person forces it or dismisses it."""
 
+NOT_UNDONE = frozenset({UndoOutcome.CONFLICT, UndoOutcome.FAILED, UndoOutcome.HELD_BACK})
+"""An undo was to take the write back, and did not."""
+
 TOUCHED = UNDO_STUCK | {_S.APPLIED, _S.UNKNOWN, _S.UNDOING, _S.UNDONE, _S.DISMISSED}
 """Changed the outside system, or may have."""

@@ -114,6 +114,11 @@ class Run(BaseModel):
     """For a run that did not complete: why, and what it touched."""
     not_done: str | None = None
     """The writes that were asked for and did not happen. From the ledger, whatever `answer` says."""
+    failed_writes: int = 0
+    """Writes that failed, or were approved and never sent. Of an undo: those that it could not take back.
+
+    A `completed` run can have some, so a program that wants to know whether all went well checks both.
+    """
     value: Json
     citations: list[Citation]
     warnings: list[Notice]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from blastwall.cli.rendering.actions import print_card, print_state, title_of
 from blastwall.cli.rendering.documents import print_citations
-from blastwall.cli.rendering.lines import compact, dim, say, state, when
+from blastwall.cli.rendering.lines import Part, compact, dim, say, state, when
 from blastwall.domain.values import shorten
 from blastwall.policies.patterns import matches
 from blastwall_client.states import ActionState, RunKind, RunStatus, StopReason, UndoOutcome
@@ -13,7 +13,7 @@ from blastwall_client.views import Attention, Question, Run
 
 def print_heading(run: Run) -> None:
     why = f" ({run.stop_reason})" if run.stop_reason not in (None, StopReason.ANSWERED) else ""
-    say((run.id, "bold"), "  ", state(run.status), why, dim("  dry run") if run.dry_run else "")
+    say((run.id, "bold"), "  ", _status(run), why, dim("  dry run") if run.dry_run else "")
 
 
 def print_run(run: Run) -> None:
@@ -68,9 +68,17 @@ def print_attention(attention: Attention) -> None:
 def print_runs(runs: Sequence[Run], tool: str | None, target: str | None, *, cut: bool) -> None:
     for run in runs:
         task = shorten(" ".join(run.task.split()), 70)
-        say(dim(f"{when(run.created_at)}  "), f"{run.id}  ", state(run.status), f"  {run.user}: {task}")
+        say(dim(f"{when(run.created_at)}  "), f"{run.id}  ", _status(run), f"  {run.user}: {task}")
         for action in run.actions if tool or target else ():
             if tool in (None, action.tool) and matches(target or "*", action.target or ""):
                 say(state(action.state), f"  {title_of(action)}  ", dim(action.id), indent=4)
     if cut or not runs:
         say("There may be more; raise --limit." if cut else "No run that you may see matches.")
+
+
+def _status(run: Run) -> Part:
+    if not run.failed_writes:
+        return state(run.status)
+    writes = "1 write" if run.failed_writes == 1 else f"{run.failed_writes} writes"
+    fate = "not undone" if run.kind is RunKind.UNDO else "failed"
+    return f"{state(run.status)[0]}, {writes} {fate}", "bold red"

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from blastwall.domain.planning import Outcome
 from blastwall.domain.values import JsonObject
-from blastwall.engine.summaries import of_not_done
+from blastwall.engine.summaries import count_failed, of_not_done
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, EventRow, NotificationRow, RunRow, StepRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.visibility import Viewer
-from blastwall_client.states import ActionState, RunKind, StopReason
+from blastwall_client.states import NOT_UNDONE, ActionState, RunKind, StopReason
 from blastwall_client.views import Action, CallOutcome, Event, Notification, Question, Run, UndoItem
 
 _ALWAYS_TOLD = ("stopping", "run_closed", "continued", "hand_off_dismissed", "rolling_back", "erased")
@@ -27,6 +27,8 @@ def show_run(viewer: Viewer, run: RunRow) -> Run:
     is_planners = "sources" in result or run.ending is StopReason.ANSWERED
     if not (everything or (all_writes and not is_planners)):
         result = {}
+    own = [row for row in rows if row.id in actions and row.run_id == run.id]
+    not_undone = sum(undo.outcome in NOT_UNDONE and undo.action_id in actions for undo in undos)
     return Run(
         id=run.id,
         kind=run.kind,
@@ -45,7 +47,8 @@ def show_run(viewer: Viewer, run: RunRow) -> Run:
         status=run.status,
         stop_reason=run.ending if closed else None,
         answer=result.get("answer"),
-        not_done=of_not_done([row for row in rows if row.id in actions and row.run_id == run.id]),
+        not_done=of_not_done(own),
+        failed_writes=not_undone if run.kind is RunKind.UNDO and not run.dry_run else count_failed(own),
         value=result.get("value"),
         citations=result.get("citations", []),
         warnings=request.get("warnings", []),
