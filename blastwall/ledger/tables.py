@@ -319,3 +319,12 @@ credentials = Table(
     Column("expires_at", _Time),
     Column("refreshing_until", _Time),
 )
+
+drafts = Table(
+    "drafts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("holder", Text, ForeignKey("users.name")),
+    _required("sealed", LargeBinary),
+    _required("expires_at", _Time),
+)

@@ -8,6 +8,7 @@ from starlette.staticfiles import StaticFiles
 
 from blastwall.web.pages import ROUTES
 from blastwall.web.rendering import STATIC
+from blastwall.web.routing import no_such_page
 from blastwall.wiring import Installation
 
 
@@ -18,5 +19,7 @@ async def mounted(app: FastAPI, installation: Installation) -> AsyncIterator[Non
 
         app.state.sign_in_provider = Provider(installation.settings, installation.settings.oidc)
     app.router.routes.extend(ROUTES)
+    for status in (404, 405):
+        app.add_exception_handler(status, no_such_page)
     app.mount("/static", StaticFiles(directory=STATIC))
     yield

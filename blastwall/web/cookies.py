@@ -20,6 +20,8 @@ class Cookie(StrEnum):
     SIGN_IN = "blastwall_sign_in"
     """A sign-in that is under way at the provider."""
     CONNECT = "blastwall_connect"
+    RESUME = "blastwall_resume"
+    """The page with a form that an ended session could not send."""
     FLASH = "blastwall_flash"
     """What the last form did, for the next page to say."""
 

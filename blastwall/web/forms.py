@@ -13,10 +13,10 @@ from blastwall.web.page_request import PageRequest
 from blastwall_client.errors import Forbidden, InvalidInput
 
 _MOST_FIELDS, _MOST_FILES = 5_000, 20
-_FOREIGN = "the form did not come from a current page of Blastwall; load the page again"
+_FOREIGN = "the form did not come from a current page of Blastwall, so nothing was done"
 
 
-async def receive(request: PageRequest, max_bytes: int) -> None:
+async def read(request: PageRequest, max_bytes: int) -> None:
     """Fill in the request's form and files."""
     if is_foreign(request):
         raise Forbidden(_FOREIGN, code="cross_site")
@@ -31,6 +31,9 @@ async def receive(request: PageRequest, max_bytes: int) -> None:
             f"the form is malformed, or has over {_MOST_FIELDS:,} fields or {_MOST_FILES} files"
         ) from None
     request.form = {name: value.replace("\r\n", "\n") for name, value in fields}
+
+
+def check_proof(request: PageRequest) -> None:
     # A browser never adds a bearer token by itself, so such a request needs no second proof.
     by_bearer = request.user is not None and request.bearer is not None
     if not by_bearer and not proves(request.form.get("csrf"), request.form_secret, "csrf"):

@@ -6,7 +6,7 @@ from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from typing import TypeVar
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ValidationError
@@ -14,11 +14,13 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from blastwall.api.routing import signing_in
-from blastwall.domain.validation import describe_errors
+from blastwall.domain.validation import BadFields, describe_errors, plain_errors
 from blastwall.domain.values import shorten
 from blastwall.ledger.rows import TokenKind
+from blastwall.service.access import drafts
 from blastwall.service.access.caller import Caller, sign_in
 from blastwall.web.cookies import Cookie, Jar, derive
+from blastwall.web.drafts import Draft, refill
 from blastwall.web.rendering import render
 from blastwall.web.spelling import unspell
 from blastwall.wiring import Installation
@@ -26,6 +28,8 @@ from blastwall_client.errors import InvalidInput
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
+_DRAFT_IN_QUERY = re.compile(r"(^|&)draft=[^&]*")
+_SECRET_FIELDS = {"csrf", "token", "link", "draft"}
 _FLASH_SECONDS, _FLASH_CHARS = 60, 300
 _ZONE_COOKIE = "blastwall_zone"  # The script sets it.
 
@@ -40,6 +44,8 @@ class PageRequest:
         self.query: Mapping[str, str] = request.query_params
         self.form: dict[str, str] = {}
         self.files: list[tuple[str, bytes]] = []
+        self.draft: Draft | None = None
+        """The form that led to this page, if it was refused or the page shows its result."""
         self._caller: Caller | None = None
 
     @property
@@ -79,12 +85,44 @@ class PageRequest:
         return derive(self.form_secret, "csrf")
 
     @property
+    def session_id(self) -> str:
+        """A form carries it, so that its text can be kept for its sender after the session has ended."""
+        return self._caller.token.id if self._caller and self._caller.token else ""
+
+    @property
+    def path(self) -> str:
+        return str(self.http.scope["raw_path"].decode(errors="replace"))
+
+    @property
     def here(self) -> str:
         """The page to come back to after a form."""
         if self.http.method == "POST":
             return self.back("/")
-        path, query = self.http.scope["raw_path"], self.http.scope["query_string"]
-        return str((path + b"?" + query if query else path).decode(errors="replace"))
+        query = self.http.scope["query_string"].decode(errors="replace")
+        # Somebody who has yet to sign in comes back to their draft.
+        return _address(self.path, query) if self.user else f"{self.path}?{query}".removesuffix("?")
+
+    @property
+    def referrer(self) -> str:
+        """The page of this site that the request came from, or nothing."""
+        with suppress(ValueError):
+            came = urlsplit(self.http.headers.get("referer", ""))
+            if came.netloc in (self.http.headers.get("host"), urlsplit(self.settings.link("")).netloc):
+                return local(_address(came.path, came.query), "")
+        return ""
+
+    @property
+    def way_back(self) -> str:
+        """Where an error page leads: to where the person was, and never to itself."""
+        sent = self.draft.fields if self.draft else self.form
+        failed = None if self.http.method == "POST" else self.here
+        places = (sent.get("page"), sent.get("back"), self.query.get("back"), self.referrer)
+        return next((place for place in places if local(place, "") and place != failed), None) or "/"
+
+    @property
+    def is_refresh(self) -> bool:
+        """Whether the page's script is asking, and no person."""
+        return "x-refresh" in self.http.headers
 
     def back(self, otherwise: str) -> str:
         return local(self.form.get("back") or self.query.get("back"), otherwise)
@@ -108,15 +146,47 @@ class PageRequest:
         filled: dict[str, object] = {name: unspell(sent[name].strip()) for name in names if sent.get(name)}
         for name in filled.keys() & {"since", "until"}:
             filled[name] = self._time(name, str(filled[name]))
+        given = {name: value for name, value in filled.items() if value} | values
         try:
-            return model.model_validate({name: value for name, value in filled.items() if value} | values)
+            return model.model_validate(given)
         except ValidationError as error:
-            raise InvalidInput(describe_errors(error.errors())) from None
+            raise BadFields(describe_errors(error.errors()), plain_errors(error.errors(), given)) from None
 
     def page(self, template: str, status: int = 200, /, **values: object) -> Response:
-        is_refresh = "x-refresh" in self.http.headers
-        flash = "" if is_refresh else self.cookies.take(Cookie.FLASH)
-        return HTMLResponse(render(f"{template}.html", request=self, flash=flash, **values), status)
+        flash = "" if self.is_refresh else self.cookies.take(Cookie.FLASH)
+        html = render(f"{template}.html", request=self, flash=flash, **values)
+        if self.draft and self.draft.refusal:
+            return HTMLResponse(
+                refill(html, self.draft, self.query.get("draft")), max(status, self.draft.status)
+            )
+        return HTMLResponse(html, status)
+
+    def as_draft(self) -> Draft:
+        sent = self.form if self.http.method == "POST" else self.query
+        return Draft(
+            path=self.path,
+            fields={name: value for name, value in sent.items() if name not in _SECRET_FIELDS},
+            typed=self.form.get("typed", "").split(),
+            files=[name for name, _ in self.files],
+        )
+
+    async def keep(self, draft: Draft, page: str) -> str | None:
+        """The address that opens `page` with the draft. None if it has no known sender."""
+        session = self.form.get("session", "") if self.bearer is None else ""
+        session = session if session.isprintable() and session else self.session_id
+        key = await drafts.keep(
+            self.installation.engine, session, self.user, draft.model_dump_json().encode()
+        )
+        page = local(page, "/").partition("#")[0]
+        return key and f"{page}{'&' if '?' in page else '?'}draft={key}"
+
+    async def load_draft(self) -> None:
+        if (key := self.query.get("draft")) and (kept := await drafts.fetch(self.caller, key)):
+            self.draft = Draft.model_validate_json(kept)
+
+    async def go_with_form(self, to: str) -> Response:
+        """For a form too long for an address, whose result is a page. That finds it in `draft`."""
+        return self.go(await self.keep(self.as_draft(), to) or to)
 
     def go(self, to: str, saying: str | None = None) -> Response:
         if saying:
@@ -134,3 +204,9 @@ class PageRequest:
 def local(path: str | None, otherwise: str) -> str:
     """Only a page of this site: an address from a link or a form could lead anywhere."""
     return path if path and _LOCAL_PATH.fullmatch(path) else otherwise
+
+
+def _address(path: str, query: str) -> str:
+    """Without a draft, which is only for the first view of a page."""
+    rest = _DRAFT_IN_QUERY.sub("", query).lstrip("&")
+    return f"{path}?{rest}" if rest else path

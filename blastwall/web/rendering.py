@@ -9,9 +9,10 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from blastwall.domain import limits
 from blastwall.domain.values import shorten
 from blastwall.domain.visible import reveal
-from blastwall.web import payloads, spelling, timeline
+from blastwall.web import drafts, payloads, spelling, timeline
 
 STATIC = Path(__file__).parent / "static"
 _UNITS = ((2 * 86400, 86400, "days"), (2 * 3600, 3600, "hours"), (120, 60, "minutes"))
@@ -52,6 +53,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "text": spelling.marked,
         "spell": spelling.spell,
+        "text_fields": drafts.text_fields,
         "json": timeline.as_text,
         "passages": timeline.passages_in,
         "effect": payloads.effect_of,
@@ -68,6 +70,7 @@ def _environment() -> Environment:
         isinstance(text, str) and text.startswith(("https://", "http://"))
     )
     environment.globals |= {"url": url, "asset": _asset, "layout_of": payloads.layout_of}
+    environment.globals["upload_bytes"] = limits.UPLOAD_BYTES
     return environment
 
 

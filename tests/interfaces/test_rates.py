@@ -61,7 +61,7 @@ async def test_past_the_rate_a_person_starts_no_run_but_may_repeat_a_start(make_
 
     headers = {"Authorization": f"Bearer {world.rig.token('ana')}"}
     async with httpx.AsyncClient(base_url=world.rig.url, headers=headers) as http:
-        page = await http.post("/ask", data={"task": "What I typed"})
+        page = await http.post("/ask", data={"task": "What I typed", "typed": "task"})
     assert is_refused(page)
     assert "What I typed" in page.text
     agent = BearerAuth(world.rig.token("ana", for_agent=True))

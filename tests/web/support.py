@@ -53,7 +53,10 @@ class Visitor:
     def post(self, path, **fields):
         """With a good token against forgery, as for a form that the page does not offer."""
         (csrf,) = set(self.open("/undo").tree.xpath("//input[@name='csrf']/@value"))
-        return self.http.post(path, data={"csrf": csrf} | fields)
+        sent = self.http.post(path, data={"csrf": csrf} | fields)
+        return (
+            self.http.get(sent.headers["location"]) if "draft=" in sent.headers.get("location", "") else sent
+        )
 
 
 class Screen:

@@ -356,7 +356,8 @@ def test_a_double_click_asks_once_and_a_file_that_cannot_be_read_keeps_the_text(
     files = {"file": ("fee.txt", "£200".encode("cp1252"))}
     taken = ben.http.post("/ask", data=form | {"task": ""}, files=files, follow_redirects=True)
     assert "Read fee.txt as cp1252" in taken.text
-    refused = ben.http.post("/ask", data=form, files={"file": ("broken.pdf", b"%PDF-1.7 and no more")})
+    broken = {"file": ("broken.pdf", b"%PDF-1.7 and no more")}
+    refused = ben.http.post("/ask", data=form, files=broken, follow_redirects=True)
     assert (refused.status_code, "could not be read" in refused.text, form["task"] in refused.text) == (
         422,
         True,

@@ -13,7 +13,7 @@ from blastwall.web.edit_form import Control, controls_of, payload_of
 from blastwall.web.page_request import PageRequest
 from blastwall.web.payloads import version_of
 from blastwall.web.rendering import count, url
-from blastwall.web.routing import Pages, status_of
+from blastwall.web.routing import Pages
 from blastwall_client.errors import Forbidden, InvalidInput, Stale
 from blastwall_client.states import ActionState
 from blastwall_client.views import Action
@@ -108,11 +108,8 @@ async def show_edit(request: PageRequest, action_id: str) -> Response:
 async def edit(request: PageRequest, action_id: str) -> Response:
     action = await lookups.action(request.caller, action_id)
     controls = _controls(request, action)
-    try:
-        asked = request.parse(Edit, "digest", "note", args=payload_of(controls, request.form))
-        edited = await edits.edit(request.caller, action.id, asked)
-    except (InvalidInput, Forbidden, Stale) as error:  # The form comes back with what was typed.
-        return request.page("edit", status_of(error), action=action, controls=controls, error=error)
+    asked = request.parse(Edit, "digest", "note", args=payload_of(controls, request.form))
+    edited = await edits.edit(request.caller, action.id, asked)
     said = "Nothing was changed." if edited.digest == action.digest else "Saved. It still needs approving."
     return request.go(url("/actions", action.id, back=request.back("")), said)
 

@@ -5,7 +5,6 @@ from functools import partial
 from pydantic import BaseModel
 from starlette.responses import Response
 
-from blastwall.api.problems import problem_of
 from blastwall.documents.results import Ingested
 from blastwall.documents.service import reading
 from blastwall.domain import limits
@@ -16,8 +15,8 @@ from blastwall.service.access import abilities
 from blastwall.service.runs import lifecycle, lookups, threads
 from blastwall.web.page_request import PageRequest
 from blastwall.web.rendering import url
-from blastwall.web.routing import Pages, status_of
-from blastwall_client.errors import InvalidInput, Stale, TooLarge, TooManyRequests
+from blastwall.web.routing import Pages
+from blastwall_client.errors import InvalidInput, TooLarge
 
 pages = Pages()
 _RUNS_A_PAGE = 20
@@ -40,24 +39,17 @@ async def show(request: PageRequest) -> Response:
 @pages.post("/ask", max_bytes=limits.UPLOAD_BYTES + limits.REQUEST_BYTES)
 async def ask(request: PageRequest) -> Response:
     thread, task = request.parse(_Place, "thread").thread or new_id("thr"), request.form.get("task", "")
-    try:
-        done = [
-            await _upload(request, request.parse(_Upload, thread=thread, name=name), data)
-            for name, data in request.files
-        ]
-        if task.strip() or not request.files:
-            # The form's own id makes a double click start one run.
-            once = request.form.get("once") and fingerprint(
-                [request.form["once"], task, request.form.get("agent")]
-            )
-            asked = request.parse(Start, "agent", task=task, thread=thread, id=once or None)
-            await lifecycle.start(request.caller, asked)
-    except (InvalidInput, Stale) as error:  # The page comes back with what was typed.
-        return await _thread_page(request, status_of(error), error.message)
-    except TooManyRequests as error:
-        page = await _thread_page(request, status_of(error), error.message)
-        page.headers["Retry-After"] = problem_of(error).headers["Retry-After"]
-        return page
+    done = [
+        await _upload(request, request.parse(_Upload, thread=thread, name=name), data)
+        for name, data in request.files
+    ]
+    if task.strip() or not request.files:
+        # The form's own id makes a double click start one run.
+        once = request.form.get("once") and fingerprint(
+            [request.form["once"], task, request.form.get("agent")]
+        )
+        asked = request.parse(Start, "agent", task=task, thread=thread, id=once or None)
+        await lifecycle.start(request.caller, asked)
     taken = ", ".join(f"{file.name} as {file.encoding}" for file in done if file.encoding)
     said = taken and f"Read {taken}. If the text comes out wrong, save it as UTF-8 and attach it again."
     return request.go(url("/ask", thread=thread) + "#latest", said)
@@ -89,7 +81,7 @@ async def _within(data: bytes, max_bytes: int) -> bytes:
     return data
 
 
-async def _thread_page(request: PageRequest, status: int = 200, error: str = "") -> Response:
+async def _thread_page(request: PageRequest) -> Response:
     caller, thread = request.caller, request.parse(_Place, "thread").thread or new_id("thr")
     chosen = request.parse(RunFilter, "cursor", thread=thread, user=request.user, limit=_RUNS_A_PAGE)
     found = await lookups.find_runs(caller, chosen)
@@ -97,7 +89,6 @@ async def _thread_page(request: PageRequest, status: int = 200, error: str = "")
     followed = [run for run in runs if run.status.is_open or run is runs[-1]]
     return request.page(
         "ask",
-        status,
         thread=thread,
         threads=(await threads.threads(caller)).items,
         runs=runs,
@@ -107,5 +98,4 @@ async def _thread_page(request: PageRequest, status: int = 200, error: str = "")
         files=await reading.uploads(caller, thread),
         agents=list(caller.engine.agents),
         once=new_id("ask"),
-        error=error,
     )

@@ -11,6 +11,7 @@ from blastwall.service.access import sessions
 from blastwall.web.cookies import Cookie, proves
 from blastwall.web.forms import is_foreign
 from blastwall.web.page_request import PageRequest, local
+from blastwall.web.rendering import url
 from blastwall.web.routing import Pages
 from blastwall_client.errors import Forbidden, NotFound, Unauthenticated
 
@@ -21,12 +22,17 @@ public, pages = Pages(public=True), Pages()
 FLOW_SECONDS = 900
 """For signing in or consenting at a provider."""
 _VISITOR_SECONDS = 86400
+_REFUSALS = {
+    "token": "That token is unknown, has expired or has been revoked.",
+    "link": "That link is unknown, has expired or has been revoked.",
+    "ended": "Your session has ended, so nothing was done. Sign in, and you get back what you typed.",
+}
 
 
 @public.get("/signin")
 async def show(request: PageRequest) -> Response:
     if not (link := request.query.get("link")):
-        return _form(request)
+        return _form(request, error=_REFUSALS.get(request.query.get("after", ""), ""))
     try:
         caller = await request.holder_of(link, TokenKind.LINK)
     except Unauthenticated:
@@ -42,7 +48,7 @@ async def with_token(request: PageRequest) -> Response:
     try:
         caller = await request.holder_of(request.form.get(field, "").strip(), kind)
     except Unauthenticated:
-        return _form(request, error=f"That {field} is unknown, has expired or has been revoked.")
+        return request.go(url("/signin", back=request.back(""), after=field))
     return await _enter(request, await sessions.open_for(caller), request.back("/"))
 
 
@@ -89,7 +95,9 @@ async def _enter(request: PageRequest, session: str, back: str) -> Response:
     if earlier := request.cookies.get(Cookie.SESSION):
         await sessions.close(request.installation.engine, earlier)
     request.cookies.set(Cookie.SESSION, session, request.settings.web.session)
-    return request.go(back)
+    resumed = local(request.cookies.take(Cookie.RESUME), "/")
+    to = resumed if back == "/" else back
+    return request.go(f"{to}#refusal" if "draft=" in to else to)
 
 
 def _provider(request: PageRequest) -> "Provider":

@@ -11,6 +11,7 @@ from blastwall.service.controls import admin, what_if
 from blastwall.web.chart import chart_of
 from blastwall.web.page_request import PageRequest
 from blastwall.web.routing import Pages
+from blastwall_client.errors import Forbidden, InvalidInput
 
 pages = Pages()
 
@@ -38,19 +39,22 @@ async def show(request: PageRequest) -> Response:
 
 
 @pages.get("/what-if")
-async def ask_what_if(request: PageRequest) -> Response:
-    return request.page(
-        "what_if", policy=await what_if.present_policy(request.caller), days=Span().days, result=None
-    )
+async def show_what_if(request: PageRequest) -> Response:
+    policy, days, result = await what_if.present_policy(request.caller), Span().days, None
+    if (draft := request.draft) and draft.path == "/what-if" and not draft.refusal:
+        policy, days = draft.fields.get("policy", ""), int(draft.fields["days"])
+        try:
+            asked = request.parse(Simulate, policy=policy, since=datetime.now(UTC) - timedelta(days=days))
+            result = await what_if.simulate(request.caller, asked)
+        except (InvalidInput, Forbidden) as error:
+            request.draft = draft.model_copy(update={"refusal": error.message, "status": 422})
+    return request.page("what_if", policy=policy, days=days, result=result)
 
 
 @pages.post("/what-if")
-async def show_what_if(request: PageRequest) -> Response:
-    days, policy = request.parse(Span, "days").days, request.form.get("policy", "")
-    asked = request.parse(Simulate, policy=policy, since=datetime.now(UTC) - timedelta(days=days))
-    return request.page(
-        "what_if", policy=policy, days=days, result=await what_if.simulate(request.caller, asked)
-    )
+async def ask_what_if(request: PageRequest) -> Response:
+    request.form["days"] = str(request.parse(Span, "days").days)
+    return await request.go_with_form("/what-if")
 
 
 @pages.post("/halt")

@@ -77,6 +77,7 @@ function extendInbox(fresh) {
 }
 
 function isTypedIn(region) {
+  if (region.querySelector("#refusal")) return true;
   return all("textarea, input:not([type=hidden])", region).some(
     (field) => field.value !== field.defaultValue || field === document.activeElement,
   );
@@ -179,6 +180,15 @@ document.addEventListener("change", ({ target }) => {
   if (!card || target.type !== "checkbox") return;
   countTicks(card);
   sessionStorage.setItem(target.name, target.checked ? "" : "removed");
+});
+
+// The server cannot give back a form that is too large to read.
+document.addEventListener("change", ({ target }) => {
+  if (target.type !== "file") return;
+  const most = Number(target.form.dataset.mostBytes);
+  const bytes = [...target.files].reduce((sum, file) => sum + file.size, 0);
+  target.setCustomValidity(bytes > most ? `These files are over the limit of ${most / 1e6} MB together.` : "");
+  target.reportValidity();
 });
 
 document.addEventListener("keydown", (event) => {
