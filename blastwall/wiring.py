@@ -194,7 +194,9 @@ def _agent(name: str, project: Project, catalog: Catalog) -> Agent:
         collections=() if names_none else agent.collections,
         planners=planners,
         planner_with=planner_with,
-        terms=agent.budget.model_dump() | {"on_failure": agent.on_failure.value},
+        terms=agent.budget.model_dump()
+        | {"on_failure": agent.on_failure.value}
+        | ({"webhook": True} if agent.webhook else {}),
     )
 
 

@@ -28,6 +28,7 @@ from blastwall.infra.logs import fault
 from blastwall.ledger import runs
 from blastwall.service.audit.checkpoints import Sealer
 from blastwall.service.notifications.sender import OutboxSender
+from blastwall.service.notifications.webhooks import WebhookSender
 from blastwall.service.triggers.schedules import Schedules
 from blastwall.wiring import Installation
 from blastwall.workflows import search_attributes, sweeper
@@ -69,6 +70,7 @@ async def working(installation: Installation) -> AsyncIterator[None]:
     """
     engine, starter = installation.engine, installation.starter
     sender, schedules = OutboxSender(engine, installation.settings.notifications), Schedules(engine, starter)
+    webhooks = WebhookSender(engine)
     await schedules.publish()
     await engine.ledger.transact(partial(runs.make_outdated_overdue, by=sweeper.GRACE))
     step_limits = StepLimits()
@@ -107,6 +109,7 @@ async def working(installation: Installation) -> AsyncIterator[None]:
             of_documents,
             running(_repeat("sweep", lambda: sweeper.sweep(engine.ledger, starter, step_limits.load), 2)),
             running(_repeat("notify", sender.deliver_due, 0.5)),
+            running(_repeat("webhooks", webhooks.deliver_due, 0.2)),
             running(_repeat("seal", Sealer(engine).seal_due, 0.5)),
             running(library_of(engine).maintain()),
         ):

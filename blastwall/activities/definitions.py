@@ -145,7 +145,9 @@ async def take_step(engine: Engine, work: Step, step: NextStep) -> NextStep:
 async def _observed(engine: Engine, work: Step, step: NextStep) -> NextStep:
     with structlog.contextvars.bound_contextvars(run_id=step.run_id, step=step.step or None):
         try:
-            with measured(Work("step", step.kind, step.run_id, step.step)) as measure:
+            with measured(
+                Work("step", step.kind, step.run_id, step.step, step.run.get("traceparent"))
+            ) as measure:
                 following = await take_step(engine, work, step)
                 measure.outcome = following.kind
             return following

@@ -2,9 +2,10 @@
 
 from http import HTTPMethod, HTTPStatus
 
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from blastwall.infra.telemetry import Work, is_observed, measured
+from blastwall.infra.telemetry import Work, is_observed, measured, traceparent
 
 
 class Measuring:
@@ -16,7 +17,7 @@ class Measuring:
             await self._app(scope, receive, send)
             return
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "OTHER"
-        work = Work("request", method)
+        work = Work("request", method, parent=traceparent(Headers(scope=scope).get("traceparent")))
 
         async def noting(message: Message) -> None:
             if message["type"] == "http.response.start":

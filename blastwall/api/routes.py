@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Path, Query
 
 from blastwall.api.routing import PersonOrAgent, SignedIn, v1_router
 from blastwall.domain import limits, requests
 from blastwall.service.approvals import decisions, edits
 from blastwall.service.controls import admin, explaining, what_if
 from blastwall.service.recovery import undos
-from blastwall.service.runs import external, lifecycle, lookups
+from blastwall.service.runs import external, lifecycle, lookups, tasks
 from blastwall_client.views import (
     Action,
     CallOutcome,
@@ -26,6 +26,7 @@ from blastwall_client.views import (
 )
 
 router = v1_router()
+_Wait = Annotated[float, Query(ge=0, le=limits.WAIT_SECONDS)]
 
 
 @router.post("/runs")
@@ -40,9 +41,7 @@ async def list_runs(caller: SignedIn, chosen: Annotated[requests.RunFilter, Quer
 
 
 @router.get("/runs/{run_id}")
-async def get_run(
-    caller: PersonOrAgent, run_id: str, wait: Annotated[float, Query(ge=0, le=limits.WAIT_SECONDS)] = 0
-) -> Run:
+async def get_run(caller: PersonOrAgent, run_id: str, wait: _Wait = 0) -> Run:
     """Answers as soon as the run is not `running`, or after `wait` seconds."""
     return await lookups.run(caller, run_id, wait)
 
@@ -58,6 +57,29 @@ async def get_trace(
 async def make_call(caller: PersonOrAgent, run_id: str, request: requests.MakeCall) -> CallOutcome:
     """One call of an `external` run. A repeated step gives its present outcome."""
     return await external.call(caller, run_id, request)
+
+
+@router.get("/runs/{run_id}/calls/{step}")
+async def get_outcome(
+    caller: PersonOrAgent,
+    run_id: str,
+    step: Annotated[int, Path(ge=1, le=limits.STEPS_PER_RUN)],
+    wait: _Wait = 0,
+) -> CallOutcome:
+    """Answers as soon as the call is done, or after `wait` seconds."""
+    return await external.outcome(caller, run_id, step, wait)
+
+
+@router.post("/tasks/calls")
+async def call_for_task(caller: PersonOrAgent, request: requests.TaskCall) -> CallOutcome:
+    """One call in the run of a task that the caller names. A repeated `id` gives its present outcome."""
+    return await tasks.call(caller, request)
+
+
+@router.post("/tasks/finish")
+async def finish_task(caller: PersonOrAgent, request: requests.FinishTask) -> Page[Run]:
+    """The task's last run, or no run if it has made no call."""
+    return await tasks.finish(caller, request)
 
 
 @router.post("/runs/{run_id}/finish")
@@ -94,8 +116,9 @@ async def list_actions(caller: SignedIn, chosen: Annotated[requests.ActionFilter
 
 
 @router.get("/actions/{action_id}")
-async def get_action(caller: PersonOrAgent, action_id: str) -> Action:
-    return await lookups.action(caller, action_id)
+async def get_action(caller: PersonOrAgent, action_id: str, wait: _Wait = 0) -> Action:
+    """Answers as soon as the write is settled, or after `wait` seconds."""
+    return await lookups.action(caller, action_id, wait)
 
 
 @router.post("/actions/{action_id}/approve")

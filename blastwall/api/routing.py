@@ -1,12 +1,14 @@
 """What every route under /v1 shares: the caller, and the shape of its errors."""
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from blastwall.api.problems import MEDIA_TYPE, Problem
+from blastwall.infra.telemetry import traceparent
 from blastwall.ledger.rows import TokenKind
 from blastwall.service.access.caller import Caller, sign_in
 from blastwall.wiring import Installation
@@ -28,7 +30,7 @@ def _holder_of(kind: TokenKind) -> Any:
         with signing_in(request):
             signed_in = await sign_in(installation.engine, installation.starter, token, kind)
         signed_in.check_env(request.headers.get(ENV_HEADER))
-        return signed_in
+        return replace(signed_in, traceparent=traceparent(request.headers.get("traceparent")))
 
     return Depends(caller)
 

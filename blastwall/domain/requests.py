@@ -74,6 +74,23 @@ class Finish(_Request):
     answer: Annotated[str, Field(max_length=limits.TASK_CHARS)] | None = None
 
 
+class TaskCall(_Request):
+    task: Name
+    """The caller's own name for the task, such as "ticket-4711". It is the id of the task's run."""
+    text: Annotated[str, Field(max_length=limits.TASK_CHARS), AfterValidator(_check_task)] | None = None
+    """What the person asked for. The task's first call sets it."""
+    agent: Name | None = None
+    id: Name
+    """The caller's own name for this call. A repeat gives its present outcome."""
+    tool: Name
+    args: Payload = {}
+    reason: Note | None = None
+
+
+class FinishTask(Finish):
+    task: Name
+
+
 class Reject(_Request):
     digest: Name | None = None
     note: Note | None = None

@@ -12,7 +12,9 @@ from blastwall_client.verdicts import Notice
 _NO_TOOL = "?"
 
 
-def take(engine: Engine, locked: LockedRun, call: Call, *, step: int, turn: int) -> StepRow:
+def take(
+    engine: Engine, locked: LockedRun, call: Call, *, step: int, turn: int, client_id: str | None = None
+) -> StepRow:
     """Record the call as a step. One that cannot be made is answered at once, and uses no cap."""
     card = engine.tools_of(locked.run.agent).get(call.tool)
     error = call.error or _objection(engine, locked, call)
@@ -24,6 +26,7 @@ def take(engine: Engine, locked: LockedRun, call: Call, *, step: int, turn: int)
         kind=StepKind.INVALID if error or not card else _kind_of(card),
         tool=call.tool if card else _NO_TOOL,
         call=locked.store_content({name: value for name, value in said.items() if value is not None}),
+        client_id=client_id,
     )
     locked.add_steps(row)
     if row.kind is StepKind.QUESTION:

@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from blastwall.domain import limits
 from blastwall.domain.steps import NextStep, Phase
 from blastwall.engine import endings
-from blastwall.ledger import runs
+from blastwall.infra.settings import Budget
+from blastwall.ledger import runs, stateless
 from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import ActionRow, StepKind, UndoRow
+from blastwall.ledger.rows import AWAY, ActionRow, StepKind, UndoRow
 from blastwall.policies.stopping import spent_budget
 from blastwall_client.states import (
     TOUCHED,
@@ -101,6 +102,9 @@ def _open_call(locked: LockedRun, actions: Sequence[ActionRow]) -> NextStep | No
         return None
     if awaiting or locked.run.asking_until:
         locked.set(status=RunStatus.WAITING)
+    # The caller of a stateless run gets a new one, and so does not need this one kept open.
+    if locked.run.planner is PlannerKind.EXTERNAL and stateless.MARK not in locked.run.terms:
+        locked.set(terms=locked.run.terms | {AWAY: True})
     times = [
         locked.run.asking_until,
         *reminders,
@@ -129,10 +133,11 @@ def _new_turn(locked: LockedRun) -> NextStep | None:
     if run.ending:
         return None
     if run.planner is PlannerKind.EXTERNAL:
-        idle_at = run.updated_at + timedelta(seconds=terms["idle"])
+        seconds = max(terms["idle"], terms.get("come_back", Budget().come_back) if AWAY in terms else 0)
+        idle_at = run.updated_at + timedelta(seconds=seconds)
         if locked.now < idle_at:
             return _wait(locked, idle_at)
-        endings.end(locked, StopReason.IDLE, f"No call came for {terms['idle']:g} seconds.")
+        endings.end(locked, StopReason.IDLE, f"No call came for {seconds:g} seconds.")
     elif spent := spent_budget(terms, turns=run.turns, tokens=run.tokens):
         endings.end(locked, *spent)
     else:
@@ -180,4 +185,6 @@ def _step(
     about = {"agent": run.agent, "kind": run.kind.value, "status": run.status.value}
     if not run.is_live:
         about["stop_reason"] = str(run.ending)
+    if parent := run.terms.get("traceparent"):
+        about["traceparent"] = parent
     return NextStep(run.id, kind, step, list(tools), seconds, about)

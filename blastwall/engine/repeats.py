@@ -39,7 +39,7 @@ class Original:
         if (
             write.state is not ActionState.APPLIED
             or not write.is_update
-            or (context.run.continues and not write.same_run)
+            or (context.run.continues and "after_idle" not in context.run.terms and not write.same_run)
         ):
             return False
         if not tool.has("current") or "written" not in self.outcome:

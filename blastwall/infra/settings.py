@@ -49,6 +49,8 @@ class Budget(Section):
     seconds: Seconds = 120
     idle: Seconds = 1800
     """An external run completes after this long with no call and nothing awaiting."""
+    come_back: Seconds = 604800
+    """In place of `idle`, from when a write that waited is settled until the agent's next call."""
     hops: Count = 5
     """Rounds of retrieval for one question."""
     retrieval_seconds: Seconds = 20
@@ -133,6 +135,11 @@ CredentialSettings = Annotated[
 ]
 
 
+class WebhookSettings(Section):
+    url: HttpUrl
+    secret_env: str
+
+
 class AgentSettings(Section):
     instructions: Path | None = None
     tools: list[str] | None = None
@@ -141,6 +148,8 @@ class AgentSettings(Section):
     model: ModelSettings | None = None
     budget: Budget = Budget()
     on_failure: OnFailure = OnFailure.HAND_OFF
+    webhook: WebhookSettings | None = None
+    """Told whenever one of the agent's writes is settled."""
 
 
 def _check_attribute(value: Any) -> Any:

@@ -14,6 +14,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.trace import SpanKind, StatusCode, Tracer
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from blastwall.infra.telemetry import Work, observing
 
@@ -50,7 +51,7 @@ def _record(tracer: Tracer, work: Work) -> None:
     before = _run_id.set(work.run_id)
     span = tracer.start_span(
         work.name,
-        context=Context(),
+        context=TraceContextTextMapPropagator().extract({"traceparent": work.parent or ""}, Context()),
         kind=SpanKind.SERVER if work.kind == "request" else SpanKind.INTERNAL,
         attributes={name: value for name, value in ids.items() if value},
         start_time=work.began_ns,

@@ -1,5 +1,6 @@
 """Timing steps and requests, for metrics and spans. With no observer, nothing is measured."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ class Work:
     """A step's kind, or a method and a route's template."""
     run_id: str | None = None
     step: int | None = None
+    parent: str | None = None
+    """The caller's `traceparent`."""
     outcome: str = ""
     """The next step's kind, a status code, or an exception's type."""
     failed: bool = False
@@ -24,6 +27,7 @@ class Work:
 
 
 Observer = Callable[[Work], None]
+_TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 _observers: list[Observer] = []
 
 
@@ -35,6 +39,11 @@ def observing(observer: Observer) -> Iterator[None]:
         yield
     finally:
         _observers.remove(observer)
+
+
+def traceparent(header: str | None) -> str | None:
+    """The header if it is valid. W3C Trace Context says to ignore any other."""
+    return header if header and _TRACEPARENT.fullmatch(header) else None
 
 
 def is_observed() -> bool:

@@ -7,14 +7,25 @@ from typing import Any
 from sqlalchemy import bindparam
 from sqlalchemy.dialects.postgresql import insert
 
+from blastwall.domain.ids import new_id
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.values import JsonObject
 from blastwall.infra.statements import Prepared
 from blastwall.ledger import tables
-from blastwall.ledger.rows import IN_USE, ActionRow, Content, RunRow, StepRow, TurnRow, UndoRow, changed
+from blastwall.ledger.rows import (
+    IN_USE,
+    ActionRow,
+    Content,
+    RunRow,
+    StepRow,
+    TurnRow,
+    UndoRow,
+    WebhookRow,
+    changed,
+)
 from blastwall.ledger.snapshots import lock_run
 from blastwall.ledger.transaction import Transaction
-from blastwall_client.states import TRANSITIONS, ActionState, PlannerKind
+from blastwall_client.states import TRANSITIONS, ActionState, PlannerKind, is_settling
 from blastwall_client.verdicts import Notice
 
 _new = insert(tables.runs).values({column.name: bindparam(column.name) for column in tables.runs.c})
@@ -127,6 +138,19 @@ class LockedRun:
         new = changed(action, **changes)
         if new.uses_record or action.uses_record or new.state is ActionState.APPLIED:
             changes = changes | {"in_use_until": IN_USE if new.uses_record else self.now}
+        if "webhook" in self.run.terms and is_settling(action.state, new.state):
+            self.tx.insert(
+                tables.webhooks,
+                [
+                    WebhookRow(
+                        id=new_id("msg"),
+                        action_id=new.id,
+                        state=new.state,
+                        created_at=self.now,
+                        due_at=self.now,
+                    )
+                ],
+            )
         return self.tx.update(tables.actions, action, **changes)
 
     def _save(self) -> None:

@@ -25,6 +25,8 @@ from blastwall_client.states import (
 Content: TypeAlias = str
 _Row = TypeVar("_Row")
 IN_USE = datetime(9999, 1, 1, tzinfo=UTC)
+AWAY = "agent_away"
+"""In an external run's terms once a write has had to wait, until its agent has come back."""
 
 
 def changed(row: _Row, **changes: Any) -> _Row:
@@ -138,6 +140,8 @@ class StepRow:
     """For a repeat, the action of an earlier step."""
     attempts: int = 0
     """Counted for a file, so that one which kills its worker is given up."""
+    client_id: str | None = None
+    """A keyed hash of the id that an outside agent gave the call."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,9 +213,6 @@ class ActionRow(Attempts):
             ActionState.UNKNOWN,
         )
 
-    def is_on_record_of(self, other: "ActionRow") -> bool:
-        return (self.system, self.target) == (other.system, other.target)
-
     def after_failed_undo(self, undo: Attempts) -> JsonObject:
         """The columns that change. A refusal cannot clear the doubt that an earlier undo left."""
         if undo.doubtful or undo.attempt:
@@ -259,6 +260,18 @@ class NotificationRow:
     """None once every channel has it."""
     attempts: int = 0
     delivered: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WebhookRow:
+    """A write's settling, until its agent's webhook has taken it."""
+
+    id: str
+    action_id: str
+    state: ActionState
+    created_at: datetime
+    due_at: datetime
+    attempts: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

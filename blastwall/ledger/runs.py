@@ -108,6 +108,10 @@ def step(tx: Transaction, run_id: str, number: int) -> StepRow | None:
     return tx.row(StepRow, _STEP, run_id=run_id, step=number)
 
 
+def step_by_client_id(tx: Transaction, run_ids: Collection[str], client_id: str) -> StepRow | None:
+    return tx.row(StepRow, select(steps).where(steps.c.client_id == client_id, steps.c.run_id.in_(run_ids)))
+
+
 def pending_steps(tx: Transaction, run_id: str) -> list[StepRow]:
     return tx.rows(StepRow, _ALL_PENDING, run_id=run_id)
 

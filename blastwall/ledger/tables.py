@@ -135,6 +135,8 @@ steps = Table(
     _required("size", Integer),
     Column("action_id", Text),
     _required("attempts", Integer, server_default="0"),
+    Column("client_id", Text),
+    Index("steps_by_client_id", "client_id", postgresql_where=text("client_id IS NOT NULL")),
     Index("steps_pending", "run_id", postgresql_where=text("NOT done")),
 )
 
@@ -240,6 +242,18 @@ notifications = Table(
     Index("notifications_by_recipient", "recipient", "id"),
     Index("notifications_by_run", "run_id"),
     Index("notifications_due", "due_at", postgresql_where=text("due_at IS NOT NULL")),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("action_id", Text),
+    _required("state", _enum(ActionState)),
+    _required("created_at", _Time),
+    _required("due_at", _Time),
+    _required("attempts", Integer),
+    Index("webhooks_due", "due_at"),
 )
 
 installation = Table(

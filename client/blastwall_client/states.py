@@ -117,3 +117,8 @@ NOT_UNDONE = frozenset({UndoOutcome.CONFLICT, UndoOutcome.FAILED, UndoOutcome.HE
 
 TOUCHED = UNDO_STUCK | {_S.APPLIED, _S.UNKNOWN, _S.UNDOING, _S.UNDONE, _S.DISMISSED}
 """Changed the outside system, or may have."""
+
+
+def is_settling(old: ActionState, new: ActionState) -> bool:
+    """Whether a write's outcome becomes known with this move, or is corrected. An undo is another matter."""
+    return new not in UNSETTLED and old in UNSETTLED | {_S.UNKNOWN, _S.FAILED}

@@ -362,3 +362,22 @@ class Holders(BaseModel):
     published_at: datetime
     items: list[Holder]
     quorums: list[QuorumLine] = []
+
+
+class Settled(BaseModel):
+    """What an agent's webhook is told of a write. It has no payload: the agent's token fetches that."""
+
+    task: str | None
+    """The caller's own id for the run."""
+    run: str
+    step: int
+    action: str
+    tool: str
+    state: ActionState
+    edited: bool
+
+
+class WebhookEvent(BaseModel):
+    type: Literal["write.settled"]
+    timestamp: datetime
+    data: Settled

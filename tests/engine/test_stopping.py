@@ -70,7 +70,7 @@ def test_the_clock_stands_still_while_a_person_is_asked(make_world):
 
 
 def test_an_external_run_has_only_caps_and_completes_when_idle_with_nothing_awaiting(make_world):
-    world = make_world('[budget]\nturns = 1\nseconds = 0.01\nidle = "2s"')
+    world = make_world('[budget]\nturns = 1\nseconds = 0.01\nidle = "2s"\ncome_back = "2s"')
     agent = world.outside()
     waiting = agent.write("send_mail", to="a@example.com")
     assert agent.write("open_ticket", title="A waiting call blocks no other").state == "applied"

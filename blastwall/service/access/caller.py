@@ -25,6 +25,12 @@ class Caller:
     user: Person
     token: TokenRow | None = None
     """None for a click in Slack."""
+    traceparent: str | None = None
+
+    @property
+    def trace_terms(self) -> dict[str, str]:
+        """For a run's terms, so that its steps become spans of the caller's trace."""
+        return {"traceparent": self.traceparent} if self.traceparent else {}
 
     @property
     def bound_agent(self) -> str | None:

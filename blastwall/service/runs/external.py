@@ -9,14 +9,14 @@ from blastwall.domain.values import canonical
 from blastwall.engine import calls, endings
 from blastwall.ledger import runs, transcript
 from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import StepKind
+from blastwall.ledger.rows import AWAY, RunRow, StepKind, StepRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.runs import lookups
 from blastwall.service.runs.showing import show_outcome
 from blastwall.service.runs.waiting import wait_for
-from blastwall_client.errors import Forbidden, Stale
+from blastwall_client.errors import Forbidden, NotFound, Stale
 from blastwall_client.states import UNSETTLED, ActionState, PlannerKind, StopReason
 from blastwall_client.verdicts import Notice
 from blastwall_client.views import CallOutcome, Run
@@ -29,9 +29,26 @@ async def call(caller: Caller, run_id: str, request: MakeCall) -> CallOutcome:
     run_id, is_new = await caller.ledger.transact(partial(_take, caller, run_id, request))
     if is_new:
         await caller.starter.wake(run_id)
-    return await wait_for(
-        caller, run_id, limits.WAIT_SECONDS, partial(_outcome, caller, run_id, request.step)
-    )
+    return await first_outcome(caller, run_id, request.step)
+
+
+async def first_outcome(caller: Caller, run_id: str, step: int) -> CallOutcome:
+    """Of a call that the caller has just made or repeated, once it is done or waits for a person."""
+    look = partial(_outcome, caller, run_id, step, past_waits=False)
+    return await wait_for(caller, run_id, limits.WAIT_SECONDS, look)
+
+
+async def outcome(caller: Caller, run_id: str, step: int, seconds: float) -> CallOutcome:
+    """Of an earlier call, once it is done or `seconds` have passed."""
+
+    def find(tx: Transaction) -> str:
+        run = _own(caller, tx, run_id)
+        if runs.step(tx, run.id, step) is None:
+            raise NotFound(f"the run {run.id} has no step {step}")
+        return run.id
+
+    found = await caller.ledger.read(find)
+    return await wait_for(caller, found, seconds, partial(_outcome, caller, found, step, past_waits=True))
 
 
 async def finish(caller: Caller, run_id: str, request: Finish) -> Run:
@@ -40,7 +57,27 @@ async def finish(caller: Caller, run_id: str, request: Finish) -> Run:
     return await lookups.run(caller, run_id, _FINISH_SECONDS)
 
 
-def _lock_own(caller: Caller, tx: Transaction, run_id: str) -> LockedRun:
+def check_repeat(tx: Transaction, earlier: StepRow, made: Call, name: str) -> None:
+    first = transcript.call_of(tx, earlier)
+    if canonical([first.tool, first.args]) != canonical([made.tool, made.args]):
+        raise Stale(f"{name} is another call of this run already", code="step_reused")
+
+
+def take(caller: Caller, locked: LockedRun, made: Call, step: int, client_id: str | None = None) -> None:
+    run = locked.run
+    if run.ending:
+        raise Stale(f"the run has stopped ({run.ending}), and takes no more calls", code="closed")
+    if step > limits.STEPS_PER_RUN:
+        raise Stale(f"the run {run.id} has had its {limits.STEPS_PER_RUN:,} calls; finish it", code="steps")
+    terms = run.terms | caller.trace_terms
+    if AWAY in terms and not runs.actions_of(locked.tx, run.id, UNSETTLED):
+        del terms[AWAY]
+    locked.set(terms=terms)
+    locked.record("called", step=step, actor=run.requester)
+    calls.take(caller.engine, locked, made, step=step, turn=step, client_id=client_id)
+
+
+def _own(caller: Caller, tx: Transaction, run_id: str) -> RunRow:
     run = runs.run(tx, run_id)
     if run is None or not caller.owns(run):
         run = Access(caller, tx).run(run_id)
@@ -50,31 +87,27 @@ def _lock_own(caller: Caller, tx: Transaction, run_id: str) -> LockedRun:
         raise Stale(
             "this run has a planner of its own; start one with the planner `external`", code="planner"
         )
-    return LockedRun.lock(tx, run.id)
+    return run
 
 
 def _take(caller: Caller, run_id: str, request: MakeCall, tx: Transaction) -> tuple[str, bool]:
-    locked = _lock_own(caller, tx, run_id)
-    run = locked.run
-    if earlier := runs.step(tx, run.id, request.step):
-        made = transcript.call_of(tx, earlier)
-        if canonical([made.tool, made.args]) != canonical([request.tool, request.args]):
-            raise Stale(f"step {request.step} is another call of this run already", code="step_reused")
-        return run.id, False
-    if run.ending:
-        raise Stale(f"the run has stopped ({run.ending}), and takes no more calls", code="closed")
-    locked.record("called", step=request.step, actor=run.requester)
+    locked = LockedRun.lock(tx, _own(caller, tx, run_id).id)
     made = Call(tool=request.tool, args=request.args, reason=request.reason)
-    calls.take(caller.engine, locked, made, step=request.step, turn=request.step)
-    return run.id, True
+    if earlier := runs.step(tx, locked.run.id, request.step):
+        check_repeat(tx, earlier, made, f"step {request.step}")
+    else:
+        take(caller, locked, made, request.step)
+    return locked.run.id, not earlier
 
 
-def _outcome(caller: Caller, run_id: str, number: int, tx: Transaction, last: bool) -> CallOutcome | None:
+def _outcome(
+    caller: Caller, run_id: str, number: int, tx: Transaction, last: bool, *, past_waits: bool
+) -> CallOutcome | None:
     step = runs.step(tx, run_id, number)
     assert step is not None
     action = runs.action(tx, step.action_id) if step.action_id else None
     done = step.done and not (action and action.state in UNSETTLED)
-    if not (done or last or (action and action.state is ActionState.AWAITING)):
+    if not (done or last or (not past_waits and action and action.state is ActionState.AWAITING)):
         return None
     outcome, access = transcript.outcome_of(tx, step, action), Access(caller, tx)
     if step.kind is StepKind.READ and step.outcome and not access.sees_read(access.run(run_id), step):
@@ -83,7 +116,7 @@ def _outcome(caller: Caller, run_id: str, number: int, tx: Transaction, last: bo
 
 
 def _finish(caller: Caller, run_id: str, request: Finish, tx: Transaction) -> str:
-    locked = _lock_own(caller, tx, run_id)
+    locked = LockedRun.lock(tx, _own(caller, tx, run_id).id)
     run = locked.run
     if run.ending not in (None, StopReason.ANSWERED, StopReason.IDLE):
         raise Stale(f"the run has stopped already ({run.ending})", code="closed")

@@ -64,7 +64,7 @@ def _create(caller: Caller, request: Start, agent: Agent, tx: Transaction) -> tu
         client_id=request.id,
         dry_run=request.dry_run,
         request=tx.store_content(run_id, {"task": request.task, "thread": request.thread}),
-        terms=agent.terms,
+        terms=agent.terms | caller.trace_terms,
         created_at=tx.now,
         updated_at=tx.now,
     )

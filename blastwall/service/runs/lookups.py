@@ -17,7 +17,7 @@ from blastwall.service.runs.showing import (
     show_run,
 )
 from blastwall.service.runs.waiting import wait_for
-from blastwall_client.states import TOUCHED, ActionState, RunStatus
+from blastwall_client.states import TOUCHED, UNSETTLED, ActionState, RunStatus
 from blastwall_client.views import Action, Change, Event, Notification, Page, Run
 
 _TRACE_PAGE_BYTES = 32_000_000
@@ -70,12 +70,20 @@ async def trace(caller: Caller, run_id: str, paging: TracePaging) -> Page[Event]
     return await caller.ledger.transact(read)
 
 
-async def action(caller: Caller, action_id: str) -> Action:
-    def read(tx: Transaction) -> Action:
-        access = Access(caller, tx)
-        return show_action(access, access.action(action_id))
+async def action(caller: Caller, action_id: str, wait: float = 0) -> Action:
+    """As soon as it is settled, or after `wait` seconds."""
 
-    return await caller.ledger.transact(read)
+    def look(tx: Transaction, last: bool) -> Action | None:
+        access = Access(caller, tx)
+        found = access.action(action_id)
+        return show_action(access, found) if last or found.state not in UNSETTLED else None
+
+    if not wait:
+        shown = await caller.ledger.transact(lambda tx: look(tx, True))
+        assert shown is not None
+        return shown
+    run_id = await caller.ledger.read(lambda tx: Access(caller, tx).action(action_id).run_id)
+    return await wait_for(caller, run_id, wait, look, every_event=True)
 
 
 async def find_actions(caller: Caller, chosen: ActionFilter) -> Page[Action]:

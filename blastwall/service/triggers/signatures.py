@@ -7,26 +7,16 @@ from collections.abc import Mapping
 from standardwebhooks import webhooks as standard
 
 from blastwall.infra.config_tables import Place
-from blastwall.infra.settings import secret
+from blastwall.infra.signing import signing_secret, standard_webhook
 from blastwall.service.triggers.settings import Webhook
 from blastwall_client.errors import Unauthenticated
-
-_SHORTEST_SECRET = 16
 
 
 class Verifier:
     def __init__(self, name: str, webhook: Webhook) -> None:
-        place = Place("triggers") / name / "secret_env"
-        text = secret(webhook.secret_env, str(place))
-        if len(text) < _SHORTEST_SECRET:
-            raise place.error(
-                f"the secret in {webhook.secret_env} needs at least {_SHORTEST_SECRET} characters"
-            )
-        self._webhook, self._key = webhook, text.encode()
-        try:
-            self._standard = standard.Webhook(text) if webhook.signature == "standard" else None
-        except (ValueError, standard.EmptyWebhookSecretError):
-            raise place.error(f'the secret in {webhook.secret_env} is not "whsec_" and base64') from None
+        named = webhook.secret_env, str(Place("triggers") / name / "secret_env")
+        self._webhook, self._key = webhook, signing_secret(*named).encode()
+        self._standard = standard_webhook(*named) if webhook.signature == "standard" else None
 
     def verify(self, headers: Mapping[str, str], body: bytes) -> str | None:
         """The delivery's id, if the signature covers one. The headers' names are in lower case."""
