@@ -46,7 +46,9 @@ def model():
         yield scripted
 
 
-@pytest.mark.parametrize(("name", "day"), [("langgraph_agent", "tuesday"), ("pydantic_ai_agent", "friday")])
+@pytest.mark.parametrize(
+    ("name", "day"), [("langgraph_over_mcp", "tuesday"), ("pydantic_ai_over_mcp", "friday")]
+)
 def test_an_outside_agent_is_governed(name, day, rota, model, monkeypatch):
     variables = {
         "BLASTWALL_URL": rota.url,
