@@ -31,9 +31,12 @@ async def call(caller: Caller, request: TaskCall) -> CallOutcome:
 
 async def finish(caller: Caller, request: FinishTask) -> Page[Run]:
     """The task's last run, or none if it has made no call. One that has stopped stays as it is."""
-    last = await caller.ledger.transact(
-        lambda tx: (locked := _lock_last(caller, request.task, tx)) and locked.run
-    )
+
+    def find(tx: Transaction) -> RunRow | None:
+        locked = _lock_last(caller, request.task, tx)
+        return locked.run if locked else None
+
+    last = await caller.ledger.transact(find)
     if last is None:
         return Page(items=[])
     if last.ending is None:
