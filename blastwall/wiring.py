@@ -110,7 +110,7 @@ async def connect(project: Project, database_url: str, temporal_address: str) ->
             ledger=ledger,
             documents=LibraryPlugin(library),
             catalog=catalog,
-            agents={name: _agent(name, project, catalog) for name in settings.agents},
+            agents={name: _agent(name, project, catalog, library) for name in settings.agents},
             settings=settings,
             vault=Vault(ledger, settings),
             rates=RateLimits(settings.limits),
@@ -169,12 +169,12 @@ def _check_agent(name: str, settings: Settings, catalog: Catalog) -> str:
     return read_text(settings.folder / agent.instructions, limits.CONFIG_BYTES) if agent.instructions else ""
 
 
-def _agent(name: str, project: Project, catalog: Catalog) -> Agent:
+def _agent(name: str, project: Project, catalog: Catalog, library: Library) -> Agent:
     agent, model = project.settings.agents[name], project.model_of(name)
     budget: dict[str, Any] = {"hops": agent.budget.hops, "seconds": agent.budget.retrieval_seconds}
 
     def planner_with(client: ModelClient) -> Planner:
-        return RetrievalPlanner(ModelPlanner(client), client, **budget)
+        return RetrievalPlanner(ModelPlanner(client), client, judge=library.judge, **budget)
 
     planners: dict[PlannerKind, Planner] = {
         PlannerKind.RULES: RetrievalPlanner(RulesPlanner(), None, **budget)

@@ -1,48 +1,88 @@
-"""How well the exit check's support score tells SciFact's labels apart (Wadden et al., CC BY 4.0 and ODC-By).
+"""How many true and false claims pass the exit check.
 
-uv run python -m benchmarks.pipelines.exit_check DATA
+The pairs are SciFact's (Wadden et al., CC BY 4.0 and ODC-By), and the model-labelled samples in claims.toml.
+
+uv run python -m benchmarks.pipelines.exit_check DATA [--half tuning] [--name MODEL]
 """
 
 import argparse
-from collections import defaultdict
+import asyncio
+import time
+import tomllib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
-from statistics import mean
 
 from rich.console import Console
 from rich.table import Table
 
+from benchmarks.intervals import wilson
 from benchmarks.stand_in import lines_of
+from blastwall.documents.models.local import Entailment
+from blastwall.documents.retrieval import exit_check
 from blastwall.documents.retrieval.evidence import Source
-from blastwall.documents.retrieval.support import SUPPORTED, support
-from blastwall.documents.retrieval.words import terms
+from blastwall.documents.retrieval.judges import Judge, LocalJudge
+from blastwall.documents.settings import EntailmentSettings
 from blastwall_client.citations import Passage
 
+_Pair = tuple[str, str, str, str]
+"""The label, the claim, and the passage's title and text."""
 
-def scores(data: Path) -> dict[str, list[float]]:
-    """By label. As in a run that gives no quote, the check picks its own from the cited abstract."""
+
+def scifact(data: Path, half: str) -> Iterator[_Pair]:
+    """Every second claim is for tuning. A claim's pairs stay together."""
     papers = {paper["_id"]: paper for paper in lines_of(data / "scifact/corpus.jsonl.gz")}
-    pairs = {
-        (row["claim"], row["doc_id"]): row["label"] for row in lines_of(data / "scifact/claim_evidence.jsonl")
-    }
-    found = defaultdict(list)
-    for (claim, paper), label in pairs.items():
-        title, text = papers[paper]["title"], papers[paper]["text"]
-        source = Source(Passage(id=paper, collection="scifact", document=paper, title=title, text=text))
-        found[label].append(support(claim, source.best_quote(terms(claim)), title))
-    return found
+    rows = {(row["claim"], row["doc_id"]): row for row in lines_of(data / "scifact/claim_evidence.jsonl")}
+    chosen = sorted({int(row["claim_id"]) for row in rows.values()})[half != "tuning" :: 2]
+    for (claim, paper), row in rows.items():
+        if int(row["claim_id"]) in chosen:
+            yield row["label"], claim, papers[paper]["title"], papers[paper]["text"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    found = scores(parser.parse_args().data)
-    table = Table("Label", "Pairs", "Mean score", "Passed", "AUC of SUPPORT against it")
-    for label, own in found.items():
-        area = mean((good > other) + (good == other) / 2 for good in found["SUPPORT"] for other in own)
-        passed = mean(score >= SUPPORTED for score in own)
-        table.add_row(label, str(len(own)), f"{mean(own):.2f}", f"{passed:.0%}", f"{area:.2f}")
-    Console().print(table)
+def samples() -> Iterator[_Pair]:
+    for passage in tomllib.loads(Path(__file__).with_name("claims.toml").read_text())["passages"]:
+        for label in ("true", "false", "unstated"):
+            yield from (
+                (f"sample: {label}", claim, passage["title"], passage["text"]) for claim in passage[label]
+            )
+
+
+async def outcome(judge: Judge, claim: str, title: str, text: str) -> str:
+    """As in a run that gives no quote, the check picks its own from the cited passage."""
+    source = Source(Passage(id="1:0-1", collection="papers", document="paper", title=title, text=text))
+    checked = await exit_check.check(f"{claim} [1:0-1]", {source.id: source}, judge)
+    return "fault" if checked.faults else "unchecked" if checked.problems else "verified"
+
+
+async def main(pairs: list[_Pair], settings: EntailmentSettings) -> None:
+    model = Entailment(settings)
+
+    async def loaded() -> Entailment:
+        return model
+
+    await model.chances("It is loaded.", "It is ready.")
+    exit_check.JUDGE_SECONDS = 600  # A busy machine must not change a verdict.
+    judged: dict[str, Counter[str]] = defaultdict(Counter)
+    by_words: dict[str, Counter[str]] = defaultdict(Counter)
+    began = time.process_time()
+    for label, *pair in pairs:
+        judged[label][await outcome(LocalJudge(loaded), *pair)] += 1
+        by_words[label][await outcome(Judge(), *pair)] += 1
+    table = Table("Label", "Pairs", "Verified", "95% interval", "No model: verified", "No model: faults")
+    for label, found in judged.items():
+        low, high = wilson(found["verified"], total := found.total())
+        without = (f"{by_words[label][kind] / total:.0%}" for kind in ("verified", "fault"))
+        verified = f"{found['verified']} ({found['verified'] / total:.0%})"
+        table.add_row(label, str(total), verified, f"{low:.0%} to {high:.0%}", *without)
+    Console(width=120).print(table, f"{(time.process_time() - began) / len(pairs):.2f} s of CPU a claim")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--half", choices=["tuning", "held-out"], default="held-out")
+    parser.add_argument("--name", default=EntailmentSettings().name, help="another entailment model")
+    given = parser.parse_args()
+    asyncio.run(
+        main([*scifact(given.data, given.half), *samples()], EntailmentSettings(name=given.name, threads=1))
+    )

@@ -21,6 +21,7 @@ from blastwall.documents.models.filling import backlog
 from blastwall.documents.parts import Parts
 from blastwall.documents.queries import Condition
 from blastwall.documents.results import Backlog, CollectionInfo, DocumentInfo, Found, Ingested
+from blastwall.documents.retrieval.judges import ChatJudge, Judge, LocalJudge
 from blastwall.documents.search import fetch, hybrid
 from blastwall.documents.settings import KnowledgeSettings
 from blastwall.documents.store import listing, removal, restricted, staging
@@ -47,6 +48,12 @@ class Library:
         self._parts = Parts(database, settings, state_folder)
         self._ingester = Ingester(database, settings, model)
         self._maintenance = Maintenance(self._parts)
+
+    def judge(self, model: ModelClient) -> Judge:
+        """For the exit check of one turn of this model."""
+        if (chosen := self.settings.judged_by) is None:
+            return Judge()
+        return ChatJudge(model) if chosen.by == "model" else LocalJudge(self._parts.entailment)
 
     async def stage(self, data: bytes) -> str:
         """Keep a file's bytes until it is ingested. Gives their hash: SHA-256 in hexadecimal."""

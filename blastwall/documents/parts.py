@@ -12,7 +12,7 @@ from blastwall.infra.database import Database
 if TYPE_CHECKING:
     from blastwall.documents.index.follower import Follower
     from blastwall.documents.models.embedder import Embedder
-    from blastwall.documents.models.local import Reranker
+    from blastwall.documents.models.local import Entailment, Reranker
 
 
 class Parts:
@@ -25,6 +25,7 @@ class Parts:
         self._follower: Follower | None = None
         self._embedder: Embedder | None = None
         self._reranker: Reranker | None = None
+        self._entailment: Entailment | None = None
 
     async def follower(self) -> "Follower":
         if self._follower is None:
@@ -45,6 +46,12 @@ class Parts:
             make = (await _imported("models.local")).Reranker
             self._reranker = self._reranker or make(self.settings.reranker)
         return self._reranker
+
+    async def entailment(self) -> "Entailment":
+        if self._entailment is None:
+            make = (await _imported("models.local")).Entailment
+            self._entailment = self._entailment or make(self.settings.entailment)
+        return self._entailment
 
     async def aclose(self) -> None:
         follower, embedder, self._follower, self._embedder = self._follower, self._embedder, None, None

@@ -80,6 +80,22 @@ class RerankerSettings(Section):
     candidates: Annotated[int, Field(strict=True, ge=2, le=200)] = 20
 
 
+class EntailmentSettings(Section):
+    """What judges whether a cited passage bears a claim out."""
+
+    by: Literal["local", "model"] = "local"
+    """A classifier in this process, or the chat model that wrote the answer."""
+    name: _Name = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+    folder: Path | None = None
+    threads: _Threads | None = None
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if self.by == "model" and self.model_fields_set != {"by"}:
+            raise ValueError('name, folder and threads are for a local model, and not for by = "model"')
+        return self
+
+
 class ParsingSettings(Section):
     """Limits on the process that reads one file."""
 
@@ -94,6 +110,7 @@ class CollectionSettings(Section):
 class KnowledgeSettings(Section):
     embeddings: Annotated[EmbeddingSettings | None, BeforeValidator(_switch)] = EmbeddingSettings()
     reranker: Annotated[RerankerSettings | None, BeforeValidator(_switch)] = None
+    entailment: Annotated[EntailmentSettings | None, BeforeValidator(_switch)] = EntailmentSettings()
     language: Language = "english"
     """Whose stop words and word stems keyword search uses."""
     qdrant_url: _Url | None = None
@@ -103,6 +120,12 @@ class KnowledgeSettings(Section):
     collections: dict[Annotated[str, AfterValidator(check_collection_name)], CollectionSettings] = Field(
         default_factory=dict
     )
+
+    @property
+    def judged_by(self) -> EntailmentSettings | None:
+        """A config that avoids downloading the embedding model gets no other download unasked."""
+        downloads = self.embeddings and not (self.embeddings.base_url or self.embeddings.folder)
+        return self.entailment if downloads or "entailment" in self.model_fields_set else None
 
     def fields_of(self, collection: str) -> dict[str, ExtractedField]:
         return self.collections.get(collection, CollectionSettings()).fields
@@ -119,8 +142,8 @@ def load_knowledge_settings(knowledge_table: Any, collections_table: Any, folder
             if spec.type is FieldType.LINK and not spec.to:
                 raise ConfigError(f"{CONFIG_FILE}: collections.{name}.fields.{field}: a link needs `to`")
     changes: dict[str, Any] = {"collections": collections}
-    for key, section in (("embeddings", settings.embeddings), ("reranker", settings.reranker)):
-        if section and section.folder:
+    for key in ("embeddings", "reranker", "entailment"):
+        if (section := getattr(settings, key)) and section.folder:
             if not (folder / section.folder).is_dir():
                 raise ConfigError(f"{CONFIG_FILE}: knowledge.{key}.folder: {section.folder} is not a folder")
             changes[key] = section.model_copy(update={"folder": folder / section.folder})

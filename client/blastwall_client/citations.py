@@ -1,5 +1,7 @@
 """Passages, and the citations that point to them."""
 
+from enum import StrEnum
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -20,6 +22,38 @@ class Passage(BaseModel):
     score: float | None = None
 
 
+class ClaimVerdict(StrEnum):
+    """What the exit check found of a claim."""
+
+    QUOTED = "quoted"
+    """It is a whole sentence of the passage."""
+    SUPPORTED = "supported"
+    """Its figures are the passage's, and a model judged that the passage bears it out."""
+    UNCHECKED = "unchecked"
+    """Nothing judged its meaning."""
+    UNSUPPORTED = "unsupported"
+    CONTRADICTED = "contradicted"
+
+    @property
+    def label(self) -> str:
+        """For a person."""
+        return {
+            "quoted": "quoted word for word",
+            "supported": "judged to bear the claim out",
+            "unchecked": "meaning not checked",
+            "unsupported": "does not bear the claim out",
+            "contradicted": "contradicts the claim",
+        }[self]
+
+    @property
+    def support(self) -> float | None:
+        return (
+            None
+            if self is ClaimVerdict.UNCHECKED
+            else float(self in (ClaimVerdict.QUOTED, ClaimVerdict.SUPPORTED))
+        )
+
+
 class Citation(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -31,5 +65,7 @@ class Citation(BaseModel):
     section: str | None = None
     quote: str
     claim: str | None = None
+    verdict: ClaimVerdict | None = None
+    """None where there is no claim, and in a run that release 0.1.0 answered."""
     support: float | None = None
-    """From 0 to 1: how well the quote bears the claim out."""
+    """1 if the claim was verified, and 0 if it failed. With no `verdict`, it is only a share of words."""

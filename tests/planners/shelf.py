@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from blastwall.documents.retrieval.judges import Judge
 from blastwall.documents.retrieval.words import terms
 from blastwall.domain.planning import Outcome, ToolCard
+from blastwall_client.citations import ClaimVerdict
 from blastwall_client.states import ActionState
 from tests.planners.support import drive
 from tests.planners.toolkits import desk
@@ -45,6 +47,14 @@ def read(call):
     ranked = sorted(PASSAGES.values(), key=lambda passage: -len(wanted & terms(passage["text"])))
     items = [passage for passage in ranked if wanted & terms(passage["text"])] or ranked[:1]
     return Outcome(result={"items": items[:3], "notes": []})
+
+
+class Agreeable(Judge):
+    """Finds every claim borne out, so that only the checks of code can fail one."""
+
+    async def verdicts(self, statements):
+        for _ in statements:
+            yield ClaimVerdict.SUPPORTED
 
 
 class Changing:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from blastwall.documents.retrieval.judges import ChatJudge, Judge
 from blastwall.documents.retrieval.planner import RetrievalPlanner
 from blastwall.domain.planning import REVOKED, EarlierRun, Outcome
 from blastwall.infra.model.client import ModelClient
@@ -14,7 +15,7 @@ from blastwall.planners import ModelPlanner
 from blastwall.testing.model import RawReply, call
 from blastwall_client.states import StopReason
 from blastwall_client.verdicts import Notice
-from tests.planners.shelf import CARDS, Changing, cited, id_of, run, without
+from tests.planners.shelf import CARDS, TEXTS, Agreeable, Changing, cited, id_of, run, without
 from tests.planners.support import tool_messages
 
 LEAVE = "When does unused leave lapse?"
@@ -25,7 +26,9 @@ ACME, GLOBEX = "When does the Acme lease end?", "When does the Globex lease end?
 @pytest.fixture
 async def loop_with(model):
     client = ModelClient(ModelSettings(base_url=model.base_url, name="scripted", retries=0))
-    yield lambda **budget: RetrievalPlanner(ModelPlanner(client), client, **budget)
+    yield lambda judge=lambda _: Agreeable(), **budget: RetrievalPlanner(
+        ModelPlanner(client), client, judge=judge, **budget
+    )
     await client.aclose()
 
 
@@ -64,6 +67,34 @@ async def test_the_cheap_path_is_one_search_and_one_model_call(model, loop):
     assert result.last.citations[0].support == 1
     assert "lapses in March" not in request["messages"][0]["content"]
     assert "lapses in March" in request["messages"][2]["content"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict", "value", "said"),
+    [
+        ('```json\n{"1": "Supported"}\n```', "supported", "spring", "[1]."),
+        ('{"1": "contradicted"}', "contradicted", None, "is contradicted by what it cites."),
+        ("Looks fine to me.", "unchecked", "spring", "did not give a verdict on each statement."),
+    ],
+)
+async def test_the_chat_model_can_judge_and_its_tokens_count(model, loop_with, reply, verdict, value, said):
+    claim = "Unused leave lapses in spring."
+    asked = {"1": {"source": f"Handbook\n{TEXTS['Handbook']}", "claim": claim}}
+    model.script(LEAVE, f'{claim[:-1]} [{id_of("Handbook")}].\nValue: "spring"')
+    model.script(json.dumps(asked), reply)
+    result = await run(loop_with(ChatJudge), LEAVE)
+    assert (result.last.citations[0].verdict, result.last.value) == (verdict, value)
+    assert result.answer.endswith(said)
+    assert result.last.input_tokens == sum(
+        len(json.dumps(r, separators=(",", ":"))) // 4 for r in model.requests
+    )
+
+
+async def test_with_no_judge_the_answer_says_that_it_is_not_verified(model, loop_with):
+    model.script(LEAVE, f"Leave lapses in March [{id_of('Handbook')}].")
+    result = await run(loop_with(lambda _: Judge()), LEAVE)
+    assert result.answer.startswith("Leave lapses in March [1].\n\nNot verified:\n- 1 statement shares words")
+    assert result.last.citations[0].support is None
 
 
 async def test_a_model_that_ignores_the_formats_still_searches_writes_and_is_cited(model, loop):

@@ -28,6 +28,8 @@ def checks(settings: Settings) -> Iterator[tuple[str, Check]]:
     for model in dict.fromkeys(agent.model for agent in settings.agents.values() if agent.model):
         yield f"model {model.name}", partial(round_trip, model, triggered=bool(settings.triggers))
     yield "embeddings", partial(_embeddings, settings)
+    if any(agent.model for agent in settings.agents.values()):
+        yield "entailment", partial(_entailment, settings)
     if "qdrant_url" in settings.knowledge:
         yield "qdrant", partial(_qdrant, settings)
     for name in settings.connectors:
@@ -54,6 +56,20 @@ async def _embeddings(settings: Settings) -> Answer:
 
     async with aclosing(Embedder(chosen)) as embedder:
         return f"{chosen.name} gives {(await embedder.passages(['ping'])).shape[1]} dimensions"
+
+
+async def _entailment(settings: Settings) -> Answer:
+    chosen = load_knowledge_settings(settings.knowledge, settings.collections, settings.folder).judged_by
+    if chosen is None:
+        return Status.SKIPPED, "it is off, so answers from documents say that their meaning was not checked"
+    if chosen.by == "model":
+        return Status.SKIPPED, "each agent's own model judges its answers"
+    if not chosen.folder:
+        return Status.SKIPPED, f"{chosen.name} is downloaded on first use"
+    from blastwall.documents.models.local import Entailment  # Slow to import.
+
+    await Entailment(chosen).chances("It rains.", "It is wet.")
+    return f"the model in {chosen.folder.name} judges claims"
 
 
 def _qdrant(settings: Settings) -> Answer:

@@ -22,7 +22,8 @@ def print_found(found: Found) -> None:
 def print_citations(citations: Sequence[Citation]) -> None:
     for number, cited in enumerate(citations, start=1):
         quote = shorten(" ".join(cited.quote.split()), _QUOTE_CHARS)
-        say(f"[{number}] {_place(cited)}", dim(f': "{quote}"'), indent=2)
+        verdict = f" ({cited.verdict.label})" if cited.verdict else ""
+        say(f"[{number}] {_place(cited)}{verdict}", dim(f': "{quote}"'), indent=2)
 
 
 def print_collections(collections: Sequence[CollectionInfo]) -> None:

@@ -1,18 +1,22 @@
-"""Models that fastembed runs in this process."""
+"""Models that run in this process."""
 
 import asyncio
-import os
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blastwall.documents.settings import DEFAULT_EMBEDDINGS, EmbeddingSettings, RerankerSettings
+from blastwall.documents.models.encoder import Encoder, model_cache
+from blastwall.documents.settings import (
+    DEFAULT_EMBEDDINGS,
+    EmbeddingSettings,
+    EntailmentSettings,
+    RerankerSettings,
+)
 from blastwall.documents.threads import in_background, result_of
 from blastwall.domain.values import shorten
 from blastwall_client.errors import Unavailable
@@ -75,6 +79,31 @@ class Reranker:
         return await asyncio.to_thread(lambda: list(model.rerank(query, texts, batch_size=_BATCH)))
 
 
+class Entailment:
+    def __init__(self, settings: EntailmentSettings) -> None:
+        name = settings.folder.name if settings.folder else settings.name
+        self._model = _Loaded(f"the entailment model {name}", lambda: _load_entailment(settings))
+        self._turn = asyncio.Lock()  # So that many answers at once do not take every thread.
+
+    async def chances(self, premise: str, claim: str) -> tuple[float, float]:
+        """That the premise entails the claim, and that it contradicts it."""
+        encoder, labels = await self._model.get()
+        async with self._turn:
+            logits = await asyncio.to_thread(encoder.run, premise, claim)
+        weights = np.exp(logits - logits.max())
+        chances = dict(zip(labels, (weights / weights.sum()).tolist(), strict=True))
+        return chances["entailment"], chances.get("contradiction", 0.0)
+
+
+def _load_entailment(settings: EntailmentSettings) -> tuple[Encoder, list[str]]:
+    encoder = Encoder(settings.name, settings.folder, settings.threads)
+    named = encoder.config.get("id2label", {})
+    labels = [named[number].lower() for number in sorted(named, key=int)]
+    if "entailment" not in labels:
+        raise ValueError("none of its labels is 'entailment'")
+    return encoder, labels
+
+
 def _load_embeddings(settings: EmbeddingSettings) -> "TextEmbedding":
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
@@ -102,11 +131,8 @@ def _load_reranker(settings: RerankerSettings) -> "TextCrossEncoder":
 
 
 def _options(settings: EmbeddingSettings | RerankerSettings) -> dict[str, Any]:
-    # fastembed's own default is under /tmp, which a restart empties.
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "blastwall"
-    cache = Path(os.environ.get("BLASTWALL_CACHE") or user_cache).expanduser() / "models"
     return {
-        "cache_dir": os.environ.get("FASTEMBED_CACHE_PATH") or str(cache),
+        "cache_dir": str(model_cache()),
         "specific_model_path": str(settings.folder) if settings.folder else None,
         "threads": settings.threads,
     }

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from blastwall.documents.retrieval import own_tools, rounds, summaries, verdicts
 from blastwall.documents.retrieval.evidence import Builtins, exchanges_of, retrieved
+from blastwall.documents.retrieval.judges import Judge
 from blastwall.documents.retrieval.repeats import earlier_answer
 from blastwall.documents.retrieval.rounds import MAIN, Asked, Round
 from blastwall.documents.retrieval.state import State
@@ -51,6 +52,7 @@ class Agent:
     """Why it may retrieve no more."""
     context_chars: int
     delegate: Callable[[list[str], Work], list[int]] | None = None
+    judge: Judge = field(default_factory=Judge)
     work: Work = field(default_factory=Work)
 
     def __post_init__(self) -> None:
@@ -72,7 +74,7 @@ class Agent:
             kept = Round(agent=self.place, memo=reply.memo)
             self.work.rounds.append(kept)
             for call in reply.calls:
-                kept.asked.append(self._take(call))
+                kept.asked.append(await self._take(call))
             if refused and kept.asked and all(asked.refusal for asked in kept.asked):
                 self.work.stuck = "budget" if self.spent else "repeat"
             if self.work.calls or self.work.stuck or not reply.calls:
@@ -135,13 +137,13 @@ class Agent:
             notes.append(f"Retrieve no more, as {self.spent}. Say what is still open.")
         return notes
 
-    def _take(self, call: Call) -> Asked:
+    async def _take(self, call: Call) -> Asked:
         """Answers the call here if it can, and otherwise passes it to the engine."""
         asked = Asked(tool=call.tool, args=call.args)
         if call.error is None and self._retrieves(call.tool) and self.spent:
             asked.refusal = Notice(code="budget", message=f"Not made, as {self.spent}. Give your answer.")
         elif call.error is None and call.tool in self._own:
-            self._answer_own(call, asked)
+            await self._answer_own(call, asked)
         elif call.error is None and self._tools.kind_of(call.tool) and (earlier := self._repeated(call)):
             if self._is_second_repeat(earlier):
                 asked.refusal = _REPEATED
@@ -152,7 +154,7 @@ class Agent:
             self.work.calls.append((asked, call))
         return asked
 
-    def _answer_own(self, call: Call, asked: Asked) -> None:
+    async def _answer_own(self, call: Call, asked: Asked) -> None:
         if not own_tools.texts_in(call.args):
             asked.refusal = Notice(code="bad_arguments", message=f"{call.tool} was given no text.")
         elif call.tool == own_tools.RESEARCH.name and self.delegate:
@@ -164,11 +166,12 @@ class Agent:
                 asked.refusal, asked.delegated = _REPEATED if asked.delegated else full, None
         else:
             draft = "\n".join(own_tools.texts_in(call.args))
-            verdict = verdicts.verdict_on(draft, self._made, self._tools, in_full=True)
+            result = await verdicts.checked(draft, self._made, self._tools, self.judge)
+            verdict = verdicts.verdict_on(result, in_full=True)
             self._full_verdicts[id(asked)] = asked.model_copy(update={"verdict": verdict})
             # A draft quotes passages, so the memo keeps only the outcome.
             asked.args = {"answer": "(your draft)"}
-            asked.verdict = verdicts.verdict_on(draft, self._made, self._tools, in_full=False)
+            asked.verdict = verdicts.verdict_on(result, in_full=False)
 
     def _repeated(self, call: Call) -> Exchange | None:
         return earlier_answer(call, self._made, self._tools)

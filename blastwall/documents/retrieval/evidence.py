@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from blastwall.documents.retrieval.words import names, sentences, terms
 from blastwall.domain.planning import Exchange, ToolCard, Turn
 from blastwall.domain.values import Json, JsonObject
-from blastwall_client.citations import Citation, Passage
+from blastwall_client.citations import Citation, ClaimVerdict, Passage
 
 SEARCHES = ("search", "search_uploads")
 _QUOTE_SENTENCES = 3
@@ -101,9 +101,10 @@ class Source:
             last += 1
         return text[spans[-before][0] : spans[last][1]]
 
-    def cite(self, quote: str, claim: str | None = None, support: float | None = None) -> Citation:
+    def cite(self, quote: str, claim: str | None = None, verdict: ClaimVerdict | None = None) -> Citation:
         place = self.passage.model_dump(include={"id", "collection", "document", "page", "section"})
-        return Citation(**place, quote=self.own_quote or quote, claim=claim, support=support)
+        support = verdict.support if verdict else None
+        return Citation(**place, quote=self.own_quote or quote, claim=claim, verdict=verdict, support=support)
 
 
 def exchanges_of(turns: Iterable[Turn]) -> list[Exchange]:

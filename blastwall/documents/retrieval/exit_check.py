@@ -1,19 +1,32 @@
 """The exit check: an answer keeps only citations that are real, and says what they do not bear out."""
 
+import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from blastwall.documents.retrieval import statements
 from blastwall.documents.retrieval.claims import Claim, Mark, claims_in
 from blastwall.documents.retrieval.evidence import Source
-from blastwall.documents.retrieval.support import SUPPORTED, support
+from blastwall.documents.retrieval.figures import lacking
+from blastwall.documents.retrieval.judges import Judge
+from blastwall.documents.retrieval.statements import Evidence
+from blastwall.documents.retrieval.support import overlap
 from blastwall.documents.retrieval.words import names, terms, words
 from blastwall.planners.rules.unsure import quote as quoted
-from blastwall_client.citations import Citation
+from blastwall_client.citations import Citation, ClaimVerdict
+from blastwall_client.errors import BlastwallError
 
+JUDGE_SECONDS = 30.0
 _MOST_CLAIMS = 200
 _FEWEST_TERMS = 3  # "Done." and "Here it is:" claim nothing.
-_UNASKED_SUPPORT = 0.6  # To give a claim a citation that the model did not give.
+_CLAIM_CHARS = 1_000  # A classifier would not read a longer one to its end.
+_UNASKED_OVERLAP = 0.6  # To give a claim a citation that the model did not give.
+_LEAST_OVERLAP = 0.35  # With less, a claim that no model has judged is reported as not borne out.
+_FAULTS = {
+    ClaimVerdict.UNSUPPORTED: "is not borne out by what it cites",
+    ClaimVerdict.CONTRADICTED: "is contradicted by what it cites",
+}
 _ABSTAINS = re.compile(
     r"\bI\b.{0,20}(?:\bnot?|n['\u2019]t|cannot|unable|nothing)\b|\bno (?:information|passage|record|mention)"
     r"|\b(?:documents?|passages?|records?|results?) (?:do|does|did) ?n[o'\u2019]t|^still open\b|^sorry\b",
@@ -24,7 +37,7 @@ _ABSTAINS = re.compile(
 @dataclass(frozen=True)
 class ClaimProblem:
     code: str
-    """not_retrieved, misquoted, unsupported, joined, uncited or unchecked."""
+    """not_retrieved, misquoted, wrong_figure, unsupported, contradicted, joined, uncited or unchecked."""
     message: str
 
 
@@ -35,8 +48,26 @@ class Checked:
     citations: list[Citation] = field(default_factory=list)
     problems: list[ClaimProblem] = field(default_factory=list)
 
+    @property
+    def faults(self) -> list[ClaimProblem]:
+        """The problems that are the answer's own, and no limit of the check."""
+        return [problem for problem in self.problems if problem.code != "unchecked"]
 
-def check(answer: str, sources: Mapping[str, Source], computed: str = "") -> Checked:
+
+@dataclass
+class _Cited:
+    """A claim with its passages, on its way to a verdict."""
+
+    claim: str
+    evidence: Sequence[Evidence]
+    verdict: ClaimVerdict | None = None
+
+    @property
+    def text(self) -> str:
+        return statements.plain(self.claim)
+
+
+async def check(answer: str, sources: Mapping[str, Source], judge: Judge, computed: str = "") -> Checked:
     """A claim that cites nothing gets the passage that states it, if there is one.
 
     `sources` is what this run retrieved, and `computed` its counts and sums, which no passage holds.
@@ -52,6 +83,7 @@ def check(answer: str, sources: Mapping[str, Source], computed: str = "") -> Che
             position = mark.end
     if len(claims) > _MOST_CLAIMS:
         checker.report("unchecked", f"Only the first {_MOST_CLAIMS} sentences were checked.")
+    await checker.conclude(judge)
     checker.result.text = "".join([*pieces, answer[position:]])
     return checker.result
 
@@ -65,6 +97,7 @@ class _Checker:
     def __init__(self, sources: Mapping[str, Source], computed: str) -> None:
         self._sources = sources
         self._computed = computed
+        self._cited: list[_Cited] = []
         self.result = Checked()
 
     def report(self, code: str, message: str) -> None:
@@ -83,18 +116,78 @@ class _Checker:
         ]
         if not cited:
             return {}
-        sources = [source for _, source, _ in cited]
-        titles = " ".join([self._computed, *(source.title for source in sources)])
-        score = support(claim.text, " ".join(quote for _, _, quote in cited), titles)
-        if self._joins(claim.text, sources):
-            score = 0.0
-        elif score < SUPPORTED and terms(claim.text):
-            self.report("unsupported", f"{quoted(claim.text)} is not borne out by what it cites.")
         numbers: dict[Mark, list[int]] = {}
-        for mark, source, quote in cited:
-            self.result.citations.append(source.cite(quote, claim.text, score))
-            numbers.setdefault(mark, []).append(len(self.result.citations))
+        before = sum(len(each.evidence) for each in self._cited)
+        for number, (mark, _, _) in enumerate(cited, before + 1):
+            numbers.setdefault(mark, []).append(number)
+        self._examine(claim.text, [(source, quote) for _, source, quote in cited])
         return numbers
+
+    async def conclude(self, judge: Judge) -> None:
+        """Has the claims judged that code could not settle, and gives each citation its verdict."""
+        cause = await self._judge([each for each in self._cited if each.verdict is None], judge)
+        unjudged = [each for each in self._cited if each.verdict is None]
+        for each in unjudged:
+            quotes = " ".join(evidence.near for evidence in each.evidence)
+            titles = "\n".join([self._computed, statements.labels_of(each.evidence)])
+            is_close = overlap(each.text, quotes, titles) >= _LEAST_OVERLAP
+            self._settle(each, ClaimVerdict.UNCHECKED if is_close else ClaimVerdict.UNSUPPORTED)
+        for each in self._cited:
+            self.result.citations += [e.source.cite(e.quote, each.claim, each.verdict) for e in each.evidence]
+        if count := sum(each.verdict is ClaimVerdict.UNCHECKED for each in unjudged):
+            what = (
+                "1 statement shares words with its source"
+                if count == 1
+                else f"{count} statements share words with their sources"
+            )
+            message = f"{what}, but the meaning was not checked: {cause}."
+            self.result.problems.insert(0, ClaimProblem("unchecked", message))
+
+    async def _judge(self, open_: list[_Cited], judge: Judge) -> str | None:
+        """Why some have no verdict, if so."""
+        if not open_:
+            return None
+        waiting = iter(open_)
+        try:
+            async with asyncio.timeout(JUDGE_SECONDS):
+                async for verdict in judge.verdicts(
+                    [statements.statement_of(c.text, c.evidence) for c in open_]
+                ):
+                    self._settle(next(waiting), verdict)
+        except TimeoutError:
+            return f"the model that judges it was not ready, or not done, within {JUDGE_SECONDS:g} s"
+        except BlastwallError as error:
+            return error.message
+        return None
+
+    def _examine(self, claim: str, cited: Sequence[tuple[Source, str]]) -> None:
+        """Settles what needs no model."""
+        text = statements.plain(claim)
+        evidence = [statements.evidence_of(text, source, quote, len(cited)) for source, quote in cited]
+        self._cited.append(each := _Cited(claim, evidence))
+        if statements.is_verbatim(text, evidence):
+            each.verdict = ClaimVerdict.QUOTED
+        elif self._joins(claim, [source for source, _ in cited]):
+            each.verdict = ClaimVerdict.UNSUPPORTED
+        elif fault := statements.wrong_figure(text, evidence, self._computed):
+            each.verdict = ClaimVerdict.UNSUPPORTED
+            self.report("wrong_figure", f"{quoted(claim)} {fault}.")
+        elif not terms(text):  # "Yes." means nothing without its question.
+            each.verdict = ClaimVerdict.UNCHECKED
+        elif len(text) > _CLAIM_CHARS:
+            each.verdict = ClaimVerdict.UNCHECKED
+            self.report("unchecked", f"{quoted(claim)} is too long to check.")
+        elif lacking(text, statements.all_of(evidence)):
+            each.verdict = ClaimVerdict.UNCHECKED
+            self.report(
+                "unchecked",
+                f"{quoted(claim)} has a figure from a query or a tool, so its meaning was not checked.",
+            )
+
+    def _settle(self, cited: _Cited, verdict: ClaimVerdict) -> None:
+        cited.verdict = verdict
+        if verdict in _FAULTS:
+            self.report(verdict.value, f"{quoted(cited.claim)} {_FAULTS[verdict]}.")
 
     def _resolve(self, claim: str, pointer: str, quote: str | None) -> tuple[Source, str] | None:
         wanted = terms(claim)
@@ -117,11 +210,15 @@ class _Checker:
             return
         likely = sorted(self._sources.values(), key=lambda source: -len(wanted & source.terms))[:3]
         quotes = [(source, source.best_quote(wanted)) for source in likely]
-        scored = [(support(claim, quote, source.title), source, quote) for source, quote in quotes]
+        scored = [
+            (overlap(statements.plain(claim), quote, source.title), source, quote) for source, quote in quotes
+        ]
         if likely and self._joins(claim, likely[:1]):
             return
-        if scored and (best := max(scored, key=lambda entry: entry[0]))[0] >= _UNASKED_SUPPORT:
-            self.result.citations.append(best[1].cite(best[2], claim, best[0]))
+        if scored and (best := max(scored, key=lambda entry: entry[0]))[0] >= _UNASKED_OVERLAP:
+            self._examine(claim, [(best[1], best[2])])
+        elif likely and statements.evidence_of(statements.plain(claim), *quotes[0]).fault:
+            self._examine(claim, quotes[:1])
         elif len(wanted) >= _FEWEST_TERMS:
             self.report("uncited", f"{quoted(claim)} has no citation, and I found no passage that states it.")
 
@@ -129,10 +226,10 @@ class _Checker:
         """Reports a claim that takes a part from a second document, and does not say that it is another."""
         wanted = terms(claim)
         main = max(cited, key=lambda source: len(wanted & source.terms))
-        lacking = wanted - self._terms_of(main) - terms(self._computed)
+        missing = wanted - self._terms_of(main) - terms(self._computed)
         facts = terms(" ".join([*names(claim), *(word for word in words(claim) if word[0].isdigit())]))
-        lenders = [source for source in cited if lacking & source.terms]
-        lenders = lenders or [s for s in self._sources.values() if lacking & facts & s.terms]
+        lenders = [source for source in cited if missing & source.terms]
+        lenders = lenders or [s for s in self._sources.values() if missing & facts & s.terms]
         if not lenders or any(self._tied(wanted, main, other) for other in lenders):
             return False
         pair = f"{main.passage.document} and {lenders[0].passage.document}"

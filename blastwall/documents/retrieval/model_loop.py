@@ -9,6 +9,7 @@ from blastwall.documents.retrieval.agents import Agent, Work
 from blastwall.documents.retrieval.evidence import SEARCHES, Builtins, exchanges_of, retrieved
 from blastwall.documents.retrieval.follow_ups import points_back
 from blastwall.documents.retrieval.inquiry import Inquiry
+from blastwall.documents.retrieval.judges import Judge
 from blastwall.documents.retrieval.own_tools import MOST_SUB_QUESTIONS
 from blastwall.documents.retrieval.repeats import key_of
 from blastwall.documents.retrieval.rounds import MAIN
@@ -29,8 +30,11 @@ _TURNS_FOR_THE_MODEL = 3
 class ModelLoop:
     """One turn. It brings `state` up to date as it goes."""
 
-    def __init__(self, client: ModelClient, briefing: Briefing, state: State, budget: Budget) -> None:
+    def __init__(
+        self, client: ModelClient, briefing: Briefing, state: State, budget: Budget, judge: Judge
+    ) -> None:
         self._client, self._briefing, self._state, self._budget = client, briefing, state, budget
+        self._judge = judge
         self._tools = Builtins(briefing.tools)
         self._made = exchanges_of(briefing.turns)
         self._sources = retrieved(self._made, self._tools)
@@ -54,7 +58,9 @@ class ModelLoop:
             plan = verdicts.from_findings(self._state, self._sources, why)
             plan = replace(plan, stop=StopReason.REPEAT)
         elif main.answer is not None:
-            plan = verdicts.final(Plan(answer=main.answer), self._state, self._made, self._tools, spent)
+            plan = await verdicts.final(
+                Plan(answer=main.answer), self._state, self._made, self._tools, self._judge, spent
+            )
         else:
             plan = Plan(text=main.replies[-1].text)
         return self._assembled([*works, main], plan)
@@ -125,7 +131,7 @@ class ModelLoop:
             own = rounds.own_reads(self._briefing.turns, place)
             cached = {asked.cached for asked in agent.asked()}
             seen = [*own, *(made for made in self._made if made.step in cached)]
-            verdicts.finding(entry, work.answer, seen, self._tools)
+            await verdicts.finding(entry, work.answer, seen, self._tools, self._judge)
         if spent:  # The turns that remain are the main agent's.
             work.calls, work.rounds = [], []
         entry.working = bool(work.calls)
@@ -134,7 +140,14 @@ class ModelLoop:
     def _agent(self, place: int, spent: str | None) -> Agent:
         room = self._client.settings.context_chars
         return Agent(
-            ModelPlanner(self._client), self._briefing, self._state, place, spent, room, self._delegate
+            ModelPlanner(self._client),
+            self._briefing,
+            self._state,
+            place,
+            spent,
+            room,
+            self._delegate,
+            self._judge,
         )
 
     def _assembled(self, works: Sequence[Work], plan: Plan) -> Plan:
@@ -156,6 +169,6 @@ class ModelLoop:
             calls=calls,
             memo={rounds.KEY: kept},
             model=replies[-1].model if replies else None,
-            input_tokens=sum(reply.input_tokens for reply in replies),
-            output_tokens=sum(reply.output_tokens for reply in replies),
+            input_tokens=sum(reply.input_tokens for reply in replies) + self._judge.input_tokens,
+            output_tokens=sum(reply.output_tokens for reply in replies) + self._judge.output_tokens,
         )

@@ -1,8 +1,10 @@
 """The retrieval planner: a router, and a loop around the model planner or the rules planner."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from blastwall.documents.retrieval.evidence import SEARCHES
+from blastwall.documents.retrieval.judges import Judge
 from blastwall.documents.retrieval.model_loop import ModelLoop
 from blastwall.documents.retrieval.router import Router, route
 from blastwall.documents.retrieval.rules_loop import RulesLoop
@@ -20,9 +22,11 @@ class RetrievalPlanner:
         hops: int = 5,
         seconds: float = 20,
         router: Router = route,
+        judge: Callable[[ModelClient], Judge] = lambda _: Judge(),
     ) -> None:
         """`client` is that of `inner`, or None around the rules planner."""
         self._inner, self._client, self._router = inner, client, router
+        self._judge = judge
         self._budget = Budget(hops, seconds)
 
     async def plan(self, briefing: Briefing) -> Plan:
@@ -35,7 +39,8 @@ class RetrievalPlanner:
                 return await self._inner.plan(briefing)
             state = State(route=self._router(briefing))
         if self._client is not None:
-            plan = await ModelLoop(self._client, briefing, state, self._budget).plan()
+            judge = self._judge(self._client)
+            plan = await ModelLoop(self._client, briefing, state, self._budget, judge).plan()
         elif state.route.label is Label.NONE:
             plan = await self._inner.plan(briefing)
         elif state.route.label is Label.OUT_OF_SCOPE:

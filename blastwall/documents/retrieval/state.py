@@ -35,6 +35,8 @@ class SubQuestion(BaseModel):
     counted: int | None = None
     """The step of the query that closed it. A count of none has nothing to cite."""
     finding: str | None = None
+    verified: bool = False
+    """Whether the meaning of each claim in the finding was checked."""
     delegated: bool = False
     working: bool = False
     """Its subagent has yet to report."""

@@ -1,26 +1,18 @@
-"""How well a quote bears a claim out, judged by their words alone."""
+"""How far a quote has a claim's words. That finds the quote for a claim, and verifies nothing."""
 
 import re
 
+from blastwall.documents.retrieval.figures import lacking
 from blastwall.documents.retrieval.words import terms, words
-
-SUPPORTED = 0.35
-"""A claim with a lower score is reported as not borne out."""
 
 _NEGATION = re.compile(r"\b(?:not|no|never|neither|nor|cannot|without|none)\b|n['\u2019]t\b", re.IGNORECASE)
 _RISING = terms("increase raise higher greater elevated enhance promote improve upregulate")
 _FALLING = terms("decrease reduce lower fewer less diminish inhibit suppress impair downregulate")
 _CONFLICT = 0.3
-"""What is left of a score after each conflict: below SUPPORTED even if every word matches."""
-_SMALL_NUMBERS = {
-    word: str(number)
-    for number, word in enumerate(
-        words("zero one two three four five six seven eight nine ten eleven twelve")
-    )
-}
+"""What is left of a score after each conflict."""
 
 
-def support(claim: str, quote: str, source: str = "") -> float:
+def overlap(claim: str, quote: str, source: str = "") -> float:
     """From 0 to 1: the share of the claim's terms that the quote has, cut for each conflict.
 
     `source` is the document's title, which a quote need not repeat.
@@ -28,20 +20,14 @@ def support(claim: str, quote: str, source: str = "") -> float:
     claimed, quoted = terms(claim), terms(quote)
     if not claimed & quoted:
         return 0.0
-    conflicts = [
-        not _numbers(claim) <= _numbers(f"{quote} {source}", in_words=True),
-        bool(_NEGATION.search(claim)) != _denies(quote, claimed),
-        {_direction(claimed), _direction(quoted)} == {1, -1},
-    ]
-    share = len(claimed & (quoted | terms(source))) / len(claimed)
-    return round(share * _CONFLICT ** sum(conflicts), 2)
+    faults = conflicts(claim, quote) + bool(lacking(claim, f"{quote}\n{source}"))
+    return len(claimed & (quoted | terms(source))) / len(claimed) * _CONFLICT**faults
 
 
-def _numbers(text: str, *, in_words: bool = False) -> set[str]:
-    found = words(text)
-    if in_words:
-        found = [_SMALL_NUMBERS.get(word, word) for word in found]
-    return {word.lstrip("0") for word in found if word.replace(".", "").isdigit()}
+def conflicts(claim: str, quote: str) -> int:
+    """One if only one of them is negated, and one if they point in opposite directions."""
+    is_negated = bool(_NEGATION.search(claim)) != _denies(quote, terms(claim))
+    return is_negated + ({_direction(terms(claim)), _direction(terms(quote))} == {1, -1})
 
 
 def _denies(quote: str, claimed: frozenset[str]) -> bool:

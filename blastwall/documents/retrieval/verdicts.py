@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from blastwall.documents.retrieval.evidence import SEARCHES, Builtins, Source, retrieved, sources_in
 from blastwall.documents.retrieval.exit_check import Checked, abstains, check
+from blastwall.documents.retrieval.judges import Judge
 from blastwall.documents.retrieval.state import State, SubQuestion, still_open
-from blastwall.documents.retrieval.support import SUPPORTED
 from blastwall.documents.retrieval.words import names, terms
 from blastwall.domain.planning import Exchange, Plan
 from blastwall.domain.values import Json, JsonObject, parse_json, shorten
 from blastwall.planners.excerpts import json_start
-from blastwall_client.citations import Citation
+from blastwall_client.citations import Citation, ClaimVerdict
 from blastwall_client.errors import InvalidInput
 
 _VALUE = re.compile(r"(?:\A|\n)[ *]*value[ *]*:[ *]*([^\n]+)\Z", re.IGNORECASE)
@@ -23,32 +23,33 @@ _COMPUTED_CHARS = 20_000
 _MOST_PROBLEMS = 10
 
 
-def checked(answer: str, made: Sequence[Exchange], tools: Builtins) -> Checked:
+async def checked(answer: str, made: Sequence[Exchange], tools: Builtins, judge: Judge) -> Checked:
     results = [query.outcome.result for query in tools.among(made, "query") if query.outcome.result]
     figures = [[result.get(name) for name in ("value", "total", "notes")] for result in results]
     others = [read.outcome.result for read in made if tools.kind_of(read.call.tool) is None]
     computed = _as_text([figures, others]) if figures or others else ""
-    result = check(answer, retrieved(made, tools), computed)
+    result = await check(answer, retrieved(made, tools), judge, computed)
     if computed or not any(tools.kind_of(read.call.tool) for read in made):
         # It may rest on a count, on another tool or on no read at all, and none of those can be cited.
         result.problems = [problem for problem in result.problems if problem.code != "uncited"]
     return result
 
 
-def verdict_on(draft: str, made: Sequence[Exchange], tools: Builtins, *, in_full: bool) -> JsonObject:
+def verdict_on(result: Checked, *, in_full: bool) -> JsonObject:
     """For the model that asked. Only the full one repeats the draft's words, which may be a passage's."""
-    result = checked(draft, made, tools)
     return {
-        "passed": not result.problems,
-        "citations": [{"id": citation.id, "support": citation.support} for citation in result.citations],
+        "passed": not result.faults,
+        "citations": [{"id": citation.id, "verdict": citation.verdict} for citation in result.citations],
         "problems": [problem.message if in_full else problem.code for problem in result.problems],
     }
 
 
-def finding(entry: SubQuestion, answer: str, made: Sequence[Exchange], tools: Builtins) -> None:
-    """Closes the entry with those claims of a subagent's answer that passed the check."""
+async def finding(
+    entry: SubQuestion, answer: str, made: Sequence[Exchange], tools: Builtins, judge: Judge
+) -> None:
+    """Closes the entry with those claims of a subagent's answer in which the check found no fault."""
     answer, _ = _without_value(answer)
-    result = checked(answer, made, tools)
+    result = await checked(answer, made, tools, judge)
     sound = _sound(result.citations)
     claims = list(dict.fromkeys(citation.claim or "" for citation in sound))
     query = _query_behind(answer, made, tools)
@@ -57,8 +58,9 @@ def finding(entry: SubQuestion, answer: str, made: Sequence[Exchange], tools: Bu
     if query is not None:
         claims = [_NUMBERS.sub("", result.text), *_correction(answer, _value_of(query))]
     entry.cited = list(dict.fromkeys(citation.id for citation in sound))[:_MOST_PROBLEMS]
-    entry.counted = query.step if query and (records or not result.problems) else None
+    entry.counted = query.step if query and (records or not result.faults) else None
     entry.finding = shorten(" ".join(claims), _FINDING_CHARS) or None
+    entry.verified = query is None and all(citation.support for citation in sound)
     entry.working = False
 
 
@@ -71,12 +73,14 @@ def as_shown(entry: SubQuestion, sources: Mapping[str, Source]) -> JsonObject:
     return {"question": entry.question, "state": "closed", "finding": entry.finding, "cite": quotes}
 
 
-def final(plan: Plan, state: State, made: Sequence[Exchange], tools: Builtins, spent: str | None) -> Plan:
+async def final(
+    plan: Plan, state: State, made: Sequence[Exchange], tools: Builtins, judge: Judge, spent: str | None
+) -> Plan:
     """The model's answer, with checked citations, and with what failed the check or is still open."""
     if not any(tools.kind_of(read.call.tool) for read in made):
-        return replace(plan, answer=checked(plan.answer or "", made, tools).text)
+        return replace(plan, answer=(await checked(plan.answer or "", made, tools, judge)).text)
     answer, value = _without_value(plan.answer or "")
-    result = checked(answer, made, tools)
+    result = await checked(answer, made, tools, judge)
     citations = result.citations
     parts = [result.text]
     if (query := _query_behind(answer, made, tools)) is not None:
@@ -86,6 +90,8 @@ def final(plan: Plan, state: State, made: Sequence[Exchange], tools: Builtins, s
         cited = {citation.id for citation in citations}
         citations += [record for record in _records_of(query) if record.id not in cited]
         parts += _correction(answer, value)
+    elif value is not None and _rests_on_a_fault(value, citations):
+        value = None
     _close(state.ledger, citations, retrieved(made, tools), query)
     if problems := [f"- {problem.message}" for problem in result.problems[:_MOST_PROBLEMS]]:
         parts.append("\n".join(["Not verified:", *problems]))
@@ -100,13 +106,17 @@ def from_findings(state: State, sources: Mapping[str, Source], why: str) -> Plan
     """The answer when the model gives none."""
     closed = [entry for entry in state.ledger if entry.finding and not entry.is_open]
     citations = [
-        sources[pointer].cite(sources[pointer].best_quote(terms(entry.finding or "")), entry.finding)
+        source.cite(source.best_quote(terms(entry.finding or "")), entry.finding, verdict)
         for entry in closed
-        for pointer in entry.cited
+        for verdict in [ClaimVerdict.SUPPORTED if entry.verified else ClaimVerdict.UNCHECKED]
+        for source in (sources[pointer] for pointer in entry.cited)
     ]
+    parts = [entry.finding or "" for entry in closed]
+    if not all(entry.verified for entry in closed):
+        parts.append("Not verified:\n- Not all of these findings were checked for their meaning.")
     open_ = [entry.question for entry in state.ledger if entry.is_open]
     ending = still_open(open_, why) if open_ else f"I stopped, as {why}."
-    return Plan(answer="\n\n".join([*(entry.finding or "" for entry in closed), ending]), citations=citations)
+    return Plan(answer="\n\n".join([*parts, ending]), citations=citations)
 
 
 def _close(
@@ -126,7 +136,14 @@ def _close(
 
 
 def _sound(citations: Sequence[Citation]) -> list[Citation]:
-    return [citation for citation in citations if citation.support is None or citation.support >= SUPPORTED]
+    return [citation for citation in citations if citation.support != 0]
+
+
+def _rests_on_a_fault(value: Json, citations: Sequence[Citation]) -> bool:
+    """A program reads the bare value, and would not see that the claims which state it failed."""
+    wanted = terms(_as_text(value))
+    stating = [citation for citation in citations if wanted & terms(citation.claim or "")]
+    return bool(stating) and not _sound(stating)
 
 
 def _query_behind(answer: str, made: Sequence[Exchange], tools: Builtins) -> Exchange | None:
