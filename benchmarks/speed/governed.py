@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.speed.task import HUNG_TASK, MAIL_TASK, TASK, Company
 from blastwall.domain.people import Person
-from blastwall.domain.requests import Approve, MakeCall, Paging, SetStanding, Start, Undo
+from blastwall.domain.requests import ApprovalFilter, Approve, MakeCall, SetStanding, Start, Undo
 from blastwall.infra.settings import load_settings
 from blastwall.service.access.caller import Caller
 from blastwall.service.approvals import decisions
@@ -52,7 +52,7 @@ class Governed:
         return run
 
     async def inbox(self) -> None:
-        assert len((await lookups.approvals(self._lee, Paging(limit=50))).items) == 50
+        assert len((await lookups.approvals(self._lee, ApprovalFilter(limit=50))).items) == 50
 
     async def approval_to_effect(self, run: Run) -> float:
         sent: Future[float] = Future()

@@ -104,9 +104,17 @@ async def reject_all(caller: SignedIn, run_id: str, request: requests.DecideAll)
 
 
 @router.get("/approvals")
-async def list_approvals(caller: SignedIn, paging: Annotated[requests.Paging, Query()]) -> Page[Action]:
+async def list_approvals(
+    caller: SignedIn, chosen: Annotated[requests.ApprovalFilter, Query()]
+) -> Page[Action]:
     """The writes that wait for the caller, oldest first."""
-    return await lookups.approvals(caller, paging)
+    return await lookups.approvals(caller, chosen)
+
+
+@router.post("/approvals/decide")
+async def decide(caller: SignedIn, request: requests.Decide) -> Page[Action]:
+    """Approve some writes and reject others, of any runs. If one has changed, nothing is decided."""
+    return Page(items=await decisions.decide_table(caller, request))
 
 
 @router.get("/actions")

@@ -1,5 +1,6 @@
 """Commands by which people decide about writes."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,13 +28,16 @@ if TYPE_CHECKING:
     from blastwall_client.views import Action
 
 _ActionId = Annotated[str, typer.Argument(metavar="ACTION")]
-_Either = Annotated[str, typer.Argument(metavar="ACTION|RUN", help="A run means its writes that wait.")]
+_SEVERAL = typer.Argument(metavar="ACTION|RUN...", help="A run means its writes that wait.")
+_Several = Annotated[list[str] | None, _SEVERAL]
+_MinAmount = Annotated[str | None, typer.Option(help="Only writes of at least this amount.")]
+_MaxAmount = Annotated[str | None, typer.Option(help="Only writes of at most this amount.")]
 _Digest = Annotated[
     str | None, typer.Option(help="Refuse if the write is no longer the one with this digest.")
 ]
 _Digests = Annotated[
     list[str] | None,
-    typer.Option("--digest", help="Of the write as you saw it. For a run, repeat it for each write."),
+    typer.Option("--digest", help="Of the write as you saw it. Repeat it for each write."),
 ]
 _RUN_PREFIX = "run_"
 
@@ -44,30 +48,53 @@ class _Outcome(StrEnum):
     UNDONE = "undone"
 
 
-def approvals(as_json: AsJson = False) -> None:
+def approvals(
+    tool: ToolName = None,
+    user: User = None,
+    min_amount: _MinAmount = None,
+    max_amount: _MaxAmount = None,
+    as_json: AsJson = False,
+) -> None:
     """List the writes that wait for you, each with its full payload."""
     from blastwall.cli.rendering.actions import print_approvals
 
-    output(client().approvals(), as_json, print_approvals)
+    found = client().approvals(tool=tool, user=user, min_amount=min_amount, max_amount=max_amount)
+    output(found, as_json, print_approvals)
 
 
 def approve(
-    which: _Either,
+    which: _Several = None,
     digests: _Digests = None,
     note: Note = None,
+    rejected: Annotated[
+        list[str] | None, typer.Option("--reject", metavar="ACTION", help="Reject this one in the same step.")
+    ] = None,
+    reject_note: Annotated[str | None, typer.Option(help="For those that are rejected.")] = None,
+    tool: ToolName = None,
+    user: User = None,
+    min_amount: _MinAmount = None,
+    max_amount: _MaxAmount = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="With --digest: do not ask.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show a write's full payload, and approve just that. A script names each write by its --digest."""
-    from blastwall.cli.rendering.actions import print_cards, print_state
-    from blastwall.cli.rendering.runs import print_run
+    """Show writes in full, and approve just those: all or none. A script names each by its --digest."""
+    from blastwall.cli.rendering.actions import print_cards, print_table
 
-    api = client()
-    actions = _chosen(api, which, digests or [])
+    api, filters = client(), {"tool": tool, "user": user, "min_amount": min_amount, "max_amount": max_amount}
+    if bool(which) == any(filters.values()):
+        raise InvalidInput(
+            "name actions or runs, or else choose by --tool, --user, --min-amount and --max-amount"
+        )
+    found = _named(api, which) if which else api.approvals(limit=None, **filters)
+    to_reject = _named(api, rejected or [])
+    others = [action for action in found if action.id not in {each.id for each in to_reject}]
+    # A rejection needs no digest, and is bound to one that is given.
+    actions = _chosen(to_reject + others, digests or [], which or [], spare=to_reject)
+    to_reject, actions = actions[: len(to_reject)], actions[len(to_reject) :]
     if not digests:  # Of a run's writes, those that wait for this person.
         actions = [action for action in actions if not action.why_not_asked] or actions
     if options.can_ask() and not yes:
-        options.confirm("Approve?", yes=False, preview=lambda: print_cards(actions))
+        options.confirm("Approve?", yes=False, preview=lambda: print_table(actions, to_reject))
     elif not digests:
         if not as_json:
             print_cards(actions)
@@ -76,23 +103,24 @@ def approve(
             "nothing was approved. With --yes or no terminal, give the digest of each write that you have "
             f"read. For what waits now, add: {needed}"
         )
-    if which.startswith(_RUN_PREFIX):
-        output(api.approve_all(which, actions, note), as_json, print_run)
-    else:
-        output(api.approve(actions[0], note), as_json, print_state)
+    decided = api.decide(approve=actions, reject=to_reject, approve_note=note, reject_note=reject_note)
+    _show_decided(api, which or [], decided, as_json)
 
 
-def reject(which: _Either, digests: _Digests = None, note: Note = None, as_json: AsJson = False) -> None:
-    """Reject a write. The agent is told your note, and goes on."""
-    from blastwall.cli.rendering.actions import print_state
-    from blastwall.cli.rendering.runs import print_run
-
+def reject(
+    which: Annotated[list[str], _SEVERAL],
+    digests: _Digests = None,
+    note: Note = None,
+    as_json: AsJson = False,
+) -> None:
+    """Reject writes: all or none. The agent is told your note, and goes on."""
     api = client()
-    actions = _chosen(api, which, digests or [])
-    if which.startswith(_RUN_PREFIX):
-        output(api.reject_all(which, actions, note), as_json, print_run)
-    else:
-        output(api.reject(actions[0], note), as_json, print_state)
+    found = _named(api, which)
+    if not digests and not any(action.state is ActionState.AWAITING for action in found):
+        digests = [action.digest for action in found if action.state is ActionState.REJECTED]  # A repeat.
+    _show_decided(
+        api, which, api.decide(reject=_chosen(found, digests or [], which), reject_note=note), as_json
+    )
 
 
 def edit(
@@ -114,7 +142,8 @@ def edit(
     action = api.action(action_id)
     action = action.model_copy(update={"digest": digest or action.digest})
     payload = action.args if args is None else options.parse_object(args, "--args") or {}
-    output(api.edit(action, _with_changes(payload, changes or []), note), as_json, print_card)
+    edited = api.edit(action, _with_changes(payload, changes or []), note, merge=not digest)
+    output(edited, as_json, print_card)
 
 
 def resolve(
@@ -183,27 +212,68 @@ def dismiss(
         output(api.dismiss(api.action(which), note), as_json, print_state)
 
 
-def _chosen(api: "Client", which: str, digests: list[str]) -> list["Action"]:
-    """One write for each digest. With none: that write, or all that wait in that run."""
-    if not which.startswith(_RUN_PREFIX):
-        if len(digests) > 1:
-            raise InvalidInput("--digest: an action has one; name its run to decide several writes")
-        found = [api.action(which)]
-        if found[0].state is not ActionState.AWAITING:
-            raise Stale(f"the write is {found[0].state}, and waits for nobody")
-    elif not (found := [action for action in api.get(which).actions if action.state is ActionState.AWAITING]):
-        raise Stale(f"no write of {which} waits for a person")
-    chosen = []
+def _named(api: "Client", which: list[str]) -> list["Action"]:
+    found = (
+        action
+        for name in which
+        for action in (api.get(name).actions if name.startswith(_RUN_PREFIX) else [api.action(name)])
+    )
+    return list({action.id: action for action in found}.values())
+
+
+def _chosen(
+    found: list["Action"], digests: list[str], which: list[str], spare: Sequence["Action"] = ()
+) -> list["Action"]:
+    """In their order, one write for each digest, or with none all that wait. `spare` ones need no digest."""
+    named = {*which, *(action.id for action in spare)}
+    if not digests:
+        if late := [each for each in found if each.id in named and each.state is not ActionState.AWAITING]:
+            raise Stale(f"{late[0].id} is {late[0].state}, and waits for nobody")
+        if not (waiting := [action for action in found if action.state is ActionState.AWAITING]):
+            raise Stale(f"no write {'of ' + ', '.join(which) if which else 'like that'} waits for a person")
+        return waiting
+    # A decided write is a candidate too, since the command may be a repeat.
+    left = sorted(found, key=lambda each: (each in spare, each.id not in named, each.state != "awaiting"))
+    chosen, unknown = {action.id: action for action in spare}, []
     for digest in digests:
-        if not (action := next((action for action in found if action.digest == digest), None)):
-            raise Stale(
-                f"nothing was decided: {which} has no waiting write with the digest {digest}. It has changed "
-                "since you saw it, or has been decided; look at it again",
-                code="stale_digest",
-            )
-        found.remove(action)
-        chosen.append(action)
-    return chosen or found
+        if action := next((each for each in left if each.digest == digest), None):
+            left.remove(action)
+            chosen[action.id] = action
+        else:
+            unknown.append(digest)
+    if twins := [
+        each for each in left if each.digest in digests and each.state == "awaiting" and each not in spare
+    ]:
+        raise InvalidInput(
+            f"--digest: nothing was decided, as {twins[0].id} has the same digest as another write. Name the "
+            "actions, or give the digest once for each"
+        )
+    # The server refuses a digest that is out of date, and says what has changed.
+    likely = [each for each in left if each.id in named or (each.edited and each.state == "awaiting")]
+    if len(unknown) > len(likely):
+        raise Stale(
+            f"nothing was decided: no write that waits there has the digest {unknown[-1]}. It has changed "
+            "since you saw it; look at it again",
+            code="stale_digest",
+        )
+    chosen |= {
+        each.id: each.model_copy(update={"digest": old}) for each, old in zip(likely, unknown, strict=False)
+    }
+    if missing := [each.id for each in found if each.id in named and each.id not in chosen]:
+        raise InvalidInput(f"--digest: nothing was decided, as none is given for {missing[0]}")
+    return [chosen[action.id] for action in found if action.id in chosen]
+
+
+def _show_decided(api: "Client", which: list[str], decided: list["Action"], as_json: bool) -> None:
+    from blastwall.cli.rendering.actions import print_state, print_states
+    from blastwall.cli.rendering.runs import print_run
+
+    if len(which) == 1 and which[0].startswith(_RUN_PREFIX):
+        output(api.get(which[0]), as_json, print_run)
+    elif len(which) == len(decided) == 1:
+        output(decided[0], as_json, print_state)
+    else:
+        output(decided, as_json, print_states)
 
 
 def _with_changes(payload: dict[str, Any], changes: list[str]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What people ask of Blastwall. Every interface builds these, so each limit is checked in one place."""
 
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
@@ -35,6 +36,7 @@ Target = Annotated[str, Field(max_length=limits.TARGET_CHARS, pattern=r"^[^\x00]
 Note = Annotated[str, Field(max_length=limits.NOTE_CHARS)]
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 """UTC, unless it names its offset."""
+Amount = Annotated[Decimal, Field(ge=0, lt=10**18, decimal_places=9)]
 Payload = Annotated[JsonObject, AfterValidator(_check_payload)]
 
 
@@ -103,12 +105,32 @@ class Approve(Reject):
 class Edit(Approve):
     args: Payload
     """Replaces the whole payload."""
+    merge: StrictBool = False
+    """If the write has changed since `digest`, change only the fields in which `args` differs from then."""
 
 
 class DecideAll(_Request):
     digests: Annotated[dict[Name, Name], Field(min_length=1, max_length=limits.PAGE_ITEMS)]
     """By action id. All are decided, or none."""
     note: Note | None = None
+
+
+class Decide(_Request):
+    """Writes of any runs. All are decided, or none."""
+
+    approve: Annotated[dict[Name, Name], Field(max_length=limits.PAGE_ITEMS)] = {}
+    """Digests, by action id."""
+    reject: Annotated[dict[Name, Name], Field(max_length=limits.PAGE_ITEMS)] = {}
+    approve_note: Note | None = None
+    reject_note: Note | None = None
+
+    @model_validator(mode="after")
+    def _check_sides(self) -> Self:
+        if not (self.approve or self.reject):
+            raise ValueError("name a write to approve or to reject")
+        if both := self.approve.keys() & self.reject.keys():
+            raise ValueError(f"{min(both)} cannot be both approved and rejected")
+        return self
 
 
 class Resolve(Reject):
@@ -198,6 +220,21 @@ class ActionFilter(_Filter):
     state: list[ActionState] = []
 
 
+class ApprovalFilter(Paging):
+    tool: Name | None = None
+    user: Name | None = None
+    """The requester."""
+    min_amount: Amount | None = None
+    """Either bound leaves out the writes of tools that declare no `amount`."""
+    max_amount: Amount | None = None
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.max_amount is not None and (self.min_amount or 0) > self.max_amount:
+            raise ValueError("the least amount is over the greatest")
+        return self
+
+
 class HistoryFilter(Paging):
     target: Target
     system: Name | None = None
@@ -249,7 +286,7 @@ class Remark(_Request):
 
 class Answer(_Request):
     answer: Annotated[Note, AfterValidator(_check_task)]
-    step: int | None = None
+    step: Annotated[int, Field(ge=0, le=limits.STEPS_PER_RUN)] | None = None
     """The question's, so that a late answer cannot meet a later question."""
 
 

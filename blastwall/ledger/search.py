@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 from itertools import accumulate
 from typing import Any
 
@@ -36,6 +37,8 @@ class Selection:
     kind: RunKind | None = None
     thread: str | None = None
     settled: bool | None = None
+    min_amount: Decimal | None = None
+    max_amount: Decimal | None = None
     by_sending: bool = False
     """For actions: the time span is about when they went out, not when they were proposed."""
     oldest_first: bool = False
@@ -105,6 +108,10 @@ def find_actions(tx: Transaction, chosen: Selection, cursor: str | None, limit: 
         *_about_writes(chosen),
         *_within(columns.sent_at if chosen.by_sending else columns.created_at, chosen),
     )
+    if chosen.min_amount is not None:
+        query = query.where(columns.amount >= chosen.min_amount)
+    if chosen.max_amount is not None:
+        query = query.where(columns.amount <= chosen.max_amount)
     if chosen.states is not None:
         query = query.where(columns.state.in_(sorted(chosen.states)))
     return tx.rows(ActionRow, _page(query, columns.id, cursor, limit, oldest_first=chosen.oldest_first))
@@ -142,6 +149,13 @@ def events_of(tx: Transaction, chain: str, after_seq: int, limit: int, max_bytes
     sizes = dict(tx.connection.execute(sizing).all())
     totals = accumulate(sum(sizes.get(content) or 0 for content in row.contents) for row in rows)
     return rows[: max(1, sum(total <= max_bytes for total in totals))]
+
+
+def last_event(tx: Transaction, chain: str, kinds: Collection[str], **data: str) -> EventRow | None:
+    query = select(events).where(
+        events.c.chain == chain, events.c.kind.in_(kinds), events.c.data.contains(data)
+    )
+    return tx.row(EventRow, query.order_by(events.c.seq.desc()).limit(1))
 
 
 def events_about(tx: Transaction, action: ActionRow) -> list[EventRow]:

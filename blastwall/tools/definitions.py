@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from blastwall.domain.planning import ToolCard
 from blastwall.domain.redaction import MARK, MASKED, holds_secret
-from blastwall.domain.validation import describe_errors
+from blastwall.domain.validation import BadFields, describe_errors, plain_errors
 from blastwall.domain.value_types import types_of, with_types
 from blastwall.domain.values import JsonObject, canonical, check_json, fingerprint
 from blastwall.tools.attributes import Attributes, attributes_in
@@ -124,8 +124,9 @@ class WriteTool:
         raise self._bad_amount("must be a sum of money")
 
     def _bad_amount(self, why: str) -> InvalidInput:
-        return InvalidInput(
-            f"bad arguments for {self.name}: {self.options.amount}: {why}", code="bad_arguments"
+        name = str(self.options.amount)
+        return BadFields(
+            f"bad arguments for {self.name}: {name}: {why}", {name: f"this {why}"}, code="bad_arguments"
         )
 
     def load(self, payload: JsonObject) -> Write:
@@ -166,7 +167,7 @@ def _validate(model: type[_Model], tool: str, args: JsonObject) -> _Model:
         # As JSON, so that strict fields still accept a date or a decimal that is spelled as text.
         return model.model_validate_json(canonical(args))
     except ValidationError as error:
-        cause = describe_errors(error.errors())
+        cause, fields = describe_errors(error.errors()), plain_errors(error.errors(), args)
     except BaseException as error:  # noqa: BLE001 (the author's validator may raise anything)
-        cause = f"its validation raised {type(error).__name__}: {error}"
-    raise InvalidInput(f"bad arguments for {tool}: {cause}", code="bad_arguments")
+        cause, fields = f"its validation raised {type(error).__name__}: {error}", {}
+    raise BadFields(f"bad arguments for {tool}: {cause}", fields, code="bad_arguments")

@@ -4,12 +4,14 @@ A control that comes back as it was sent keeps its very value, so an edit change
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from blastwall.domain.validation import BadFields
 from blastwall.domain.values import Json, JsonObject, canonical, parse_json
 from blastwall.domain.visible import reveal
+from blastwall.web.drafts import Draft
 from blastwall.web.payloads import in_order
 from blastwall.web.spelling import spell, unspell
 from blastwall_client.errors import InvalidInput
@@ -60,14 +62,13 @@ class Control:
             return [unspell(line) for line in typed.split("\n") if line]
         if self.kind == "choice":
             if typed not in map(str, range(len(self.choices))):
-                raise InvalidInput(f"{place}: pick one of the choices")
+                raise _mistake(place, "pick one of the choices")
             return self.choices[int(typed)]
         try:
             return parse_json(typed, place)
-        except InvalidInput:
-            if self.kind == "number":
-                raise InvalidInput(f"{place}: not a number") from None
-            raise
+        except InvalidInput as error:
+            cause = "not a number" if self.kind == "number" else error.message.removeprefix(f"{place}: ")
+            raise _mistake(place, cause) from None
 
 
 def controls_of(args: JsonObject, schema: JsonObject) -> list[Control]:
@@ -76,6 +77,38 @@ def controls_of(args: JsonObject, schema: JsonObject) -> list[Control]:
 
 def payload_of(controls: list[Control], form: Mapping[str, str], prefix: str = "") -> JsonObject:
     return {control.name: control.read(form, prefix + control.name) for control in controls}
+
+
+def carried_over(draft: Draft, seen: list[Control], present: list[Control]) -> Draft:
+    """A refused form for the payload as it now is. It keeps only what was touched, so it reverts nothing."""
+    form, before, now = draft.fields, dict(_by_place(seen)), dict(_by_place(present))
+    fields, errors = {"note": form.get("note", "")}, {}
+    for place, control in now.items():
+        old, is_null = before.get(place), control.value is None
+        if old and (f"{old.id}-null" in form) != (old.value is None):
+            is_null = old.value is not None
+        if is_null:
+            fields[f"{control.id}-null"] = "on"
+        if old and (typed := form.get(old.id, old.text)) != old.text:
+            fields[control.id] = typed
+            if control.text not in (old.text, typed):
+                theirs = canonical(control.value).decode() if control.kind == "choice" else control.text
+                errors[control.id] = f"another edit has made this “{theirs}”. Saving again replaces that"
+    for place, error in draft.errors.items():
+        fitting = [each for each in now if f"{place}.".startswith(f"{each}.")]
+        errors[now[max(fitting, key=len)].id if fitting else place] = error
+    typed_in = [name for name in fields if not name.endswith("-null")]
+    return draft.model_copy(update={"fields": fields, "errors": errors, "typed": typed_in})
+
+
+def _by_place(controls: list[Control], prefix: str = "") -> Iterator[tuple[str, Control]]:
+    for control in controls:
+        yield prefix + control.name, control
+        yield from _by_place(control.members, f"{prefix}{control.name}.")
+
+
+def _mistake(place: str, cause: str) -> BadFields:
+    return BadFields(f"{place}: {cause}", {place: cause})
 
 
 def _members(prefix: str, record: JsonObject, schema: JsonObject, root: JsonObject) -> list[Control]:

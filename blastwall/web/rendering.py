@@ -66,6 +66,7 @@ def _environment() -> Environment:
         "time_left": lambda until: duration((until - datetime.now(UTC)).total_seconds()),
     }
     environment.tests["batch"] = lambda item: isinstance(item, payloads.Batch)
+    environment.tests["word"] = payloads.is_word
     environment.tests["link"] = lambda text: (
         isinstance(text, str) and text.startswith(("https://", "http://"))
     )

@@ -40,8 +40,30 @@ class ActionCalls:
         return pages(Page[Change], "/history", target=target, system=system)
 
     @operation
-    def approvals(self, *, limit: int | None = None) -> Exchange[list[Action]]:
-        return pages(Page[Action], "/approvals", limit)
+    def approvals(self, *, limit: int | None = None, **filters: str | float | None) -> Exchange[list[Action]]:
+        """Oldest first, by tool, user, min_amount and max_amount."""
+        return pages(Page[Action], "/approvals", limit, **filters)
+
+    @operation
+    def decide(
+        self,
+        *,
+        approve: Iterable[Action] = (),
+        reject: Iterable[Action] = (),
+        approve_note: str | None = None,
+        reject_note: str | None = None,
+    ) -> Exchange[list[Action]]:
+        """Writes of any runs, as they were looked at. All are decided, or none."""
+        return items(
+            post(
+                Page[Action],
+                "/approvals/decide",
+                approve={each.id: each.digest for each in approve},
+                reject={each.id: each.digest for each in reject},
+                approve_note=approve_note,
+                reject_note=reject_note,
+            )
+        )
 
     @operation
     def approve(self, action: Action, note: str | None = None) -> Exchange[Action]:
@@ -67,9 +89,14 @@ class ActionCalls:
         return post(Run, path_of("runs", run, "reject"), digests={a.id: a.digest for a in actions}, note=note)
 
     @operation
-    def edit(self, action: Action, args: JsonObject, note: str | None = None) -> Exchange[Action]:
-        """Replace the payload. The result still needs approving."""
-        return self._decide(action, "edit", args=args, note=note)
+    def edit(
+        self, action: Action, args: JsonObject, note: str | None = None, *, merge: bool = False
+    ) -> Exchange[Action]:
+        """Replace the payload. The result still needs approving.
+
+        With `merge`, what others have changed in other fields since `action` was read is kept.
+        """
+        return self._decide(action, "edit", args=args, note=note, merge=merge or None)
 
     @operation
     def resolve(

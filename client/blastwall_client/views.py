@@ -1,6 +1,7 @@
 """What Blastwall shows of its ledger. The API answers with these, and the client returns them."""
 
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
@@ -35,6 +36,8 @@ class Action(BaseModel):
     system: str
     target: str | None
     args: JsonObject
+    amount: Decimal | None = None
+    """The sum of money in `args`, without its sign, if the tool declares one."""
     before: JsonObject | None
     after: JsonObject | None
     digest: str

@@ -35,8 +35,9 @@ def test_a_continued_run_repeats_none_of_the_old_writes(world):
     ]
     assert "The model is back." in json.dumps(world.model.requests[-1])
     assert (world.ana.get(run.id).continued_as, world.ana.attention().runs) == (second.id, [])
+    assert world.ana.continue_run(run.id).id == second.id
     with pytest.raises(Stale, match="continued already"):
-        world.ana.continue_run(run.id)
+        world.lee.continue_run(run.id)
 
 
 def test_each_thing_leaves_the_list_once_it_is_settled(world):
@@ -50,9 +51,13 @@ def test_each_thing_leaves_the_list_once_it_is_settled(world):
         ["conflict", "unknown"],
         [unknown.id],
     )
-    world.lee.dismiss(needed.actions[0])
-    world.lee.resolve(needed.actions[1], "applied")
-    world.lee.dismiss_run(unknown.id, "Checked.")
+    for _ in range(2):  # A second click gives the first one's result.
+        assert world.lee.dismiss(needed.actions[0]).state == "dismissed"
+        assert world.lee.resolve(needed.actions[1], "applied").state == "applied"
+        assert world.lee.dismiss_run(unknown.id, "Checked.").settled
+    assert len(world.events(unknown, "hand_off_dismissed")) == 1
+    with pytest.raises(Stale, match="Resolved as applied by lee"):
+        world.max.resolve(needed.actions[1], "applied")
     assert world.lee.attention().model_dump() == {"actions": [], "runs": [], "more": False}
 
 

@@ -18,6 +18,9 @@ def test_the_agent_asks_and_waits_across_a_restart_with_its_clock_still(world):
     with pytest.raises(Stale):
         world.ana.answer(run.id, "Dana Ng", step=7)
     assert world.ana.answer(run.id, "Dana Roy").status == "running"
+    assert world.ana.answer(run.id, "Dana Roy", step=run.question.step).status == "running"
+    with pytest.raises(Stale):
+        world.ana.answer(run.id, "Dana Ng", step=run.question.step)
     world.rig.start_worker()
     run = world.wait(run)
     assert (run.status, run.question, states(run)) == ("completed", None, ["applied"])

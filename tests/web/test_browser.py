@@ -187,7 +187,7 @@ def test_an_edit_changes_only_what_was_touched_and_can_be_approved_by_keyboard(s
     page.get_by_label("to", exact=True).fill("new@example.com")
     page.get_by_label("copies", exact=True).fill("many")
     press(page, "Save and review")
-    expect(page.get_by_role("alert")).to_contain_text("opies: not a number")
+    expect(page.get_by_label("copies", exact=True)).to_have_accessible_description(re.compile("Not a number"))
     check_access(page, DESK)
     page.get_by_label("copies", exact=True).fill("")
     page.get_by_label("body", exact=True).press("Control+End")
@@ -248,13 +248,56 @@ def test_a_batch_of_sixty_is_one_table_with_removable_rows(site, as_user):
     page.get_by_label("Send row 2", exact=True).uncheck()
     page.keyboard.press("Enter")  # It must not approve them all.
     page.reload()
-    expect(page.get_by_role("button", name="Approve")).to_have_text("Approve 59 of 60")
+    expect(page.locator("button.primary")).to_have_text("Approve 59 of 60")
     # Sending sixty would only cost time.
     page.get_by_role("checkbox").evaluate_all("boxes => boxes.slice(4).forEach(box => box.click())")
     press(page, "Approve 3 of 60")
-    expect(page.get_by_text("Rejected the 57 that you removed")).to_be_visible()
+    expect(page.get_by_text("Rejected 57 writes")).to_be_visible()
     site.ended(run)
     assert [title for _, title in site.receiver.effects] == ["Ticket 0", "Ticket 2", "Ticket 3"]
+
+
+def test_a_table_keeps_its_ticks_and_notes_through_changes_a_stale_page_and_back(site, as_user):
+    def letter(number):
+        to = [f"accounts-payable-{number}@northern-timber.example.com"]
+        return site.outside().write("send_letter", to=to, subject="Your invoice", body="Dear all, " * 60)
+
+    waiting = [letter(number) for number in range(5)]
+    page = as_user("lee")
+    page.set_viewport_size({"width": 1280, "height": 800})
+    waiting.append(letter(5))
+    expect(page.locator("[data-card]")).to_have_count(6)
+    expect(page.locator(".stale")).to_have_count(0)
+    page.reload()
+    assert page.locator("td[data-label=to] bdi").first.evaluate("it => it.getClientRects().length") == 1
+    check_access(page, PHONE)
+
+    page.get_by_label("Send row 1", exact=True).uncheck()
+    site.max.edit(waiting[0], waiting[0].args | {"subject": "Again"})
+    expect(page.locator("tbody.stale")).to_contain_text("This has changed")
+    page.get_by_label("Send row 2", exact=True).uncheck()
+    page.get_by_text("Reject all…").click()
+    page.get_by_label("A note for each rejected").fill("Paid already")
+    page.route("**/pulse", lambda route: route.abort())  # From here on the page is stale.
+    expect(page.get_by_text("may be out of date")).to_be_visible()
+    site.max.edit(waiting[2], waiting[2].args | {"copies": 3})
+    site.max.reject(waiting[3])
+    press(page, "Approve 4 of 6")
+    page.unroute("**/pulse")
+    expect(page.locator("#refusal")).to_contain_text(
+        re.compile("2 rows.*null.*3.*Rejected by max", re.DOTALL)
+    )
+    expect(page.get_by_label("A note for each rejected")).to_have_value("Paid already")
+    assert letters == []
+
+    page.get_by_role("button", name="Approve 3 of 4").dblclick()
+    expect(page.get_by_text("Approved 3 writes. Rejected 1 write.")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("heading", name="Approvals")).to_be_visible()
+    sent = [site.reaches(waiting[number], "applied") for number in (2, 4, 5)]
+    assert sorted(each["to"] for each in letters) == [action.args["to"] for action in sent]
+    assert site.max.action(waiting[1].id).reasons[0].message == "Rejected by lee: Paid already"
+    assert [action.id for action in site.max.approvals()] == [waiting[0].id]
 
 
 def test_an_auditor_finds_a_run_and_a_lead_undoes_it_after_a_preview(site, as_user):

@@ -1,14 +1,16 @@
 """The edit form changes what was touched, and nothing else."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
+from blastwall.domain.validation import plain_errors
 from blastwall.domain.values import canonical
 from blastwall.domain.visible import reveal
+from blastwall.infra.mail import check_address
 from blastwall.web.edit_form import controls_of, payload_of
 from blastwall.web.spelling import marked, spell, unspell
 from blastwall_client.errors import InvalidInput
@@ -114,3 +116,23 @@ def test_a_mistake_names_its_field(field, text, error):
 
 def test_only_a_real_hidden_character_is_highlighted():
     assert marked("<b>é\u202e⟨U+202E⟩") == '&lt;b&gt;é<mark class="unseen">⟨U+202E⟩</mark>⟨U+202E⟩'
+
+
+def test_what_validation_refuses_is_said_in_plain_words_for_its_field():
+    address = Annotated[str, AfterValidator(check_address)]
+
+    class Letter(BaseModel):
+        to: address | list[address]
+        copies: Annotated[int, Field(le=3)]
+        place: Address
+
+    given = {"to": ["a@example.com", "b@example.com "], "copies": 4, "place": {"floor": "top"}}
+    with pytest.raises(ValidationError) as refusal:
+        Letter.model_validate(given)
+    assert plain_errors(refusal.value.errors(), given) == {
+        "to": "item 2: this must be exactly one plain ASCII address, like ana@example.com. "
+        "It ends with a space",
+        "copies": "this must be less than or equal to 3",
+        "place.street": "this is needed",
+        "place.floor": "this must be a whole number",
+    }

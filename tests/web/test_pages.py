@@ -43,6 +43,7 @@ OWN_ONLY = {
     *("GET /", "GET /approvals", "GET /approvals/pulse", "GET /ask", "GET /attention", "GET /history"),
     *("GET /notifications", "GET /runs", "GET /tools", "GET /undo", "GET /connect", "GET /connect/{name}"),
     *("POST /ask", "POST /connect/{name}", "POST /connect/{name}/disconnect", "POST /signout"),
+    "GET /approvals/review",
 }
 """Open to anybody who is signed in, and about themselves."""
 BARRED = {
@@ -58,10 +59,8 @@ BARRED = {
         f"POST /actions/{{action_id}}/{verb}": (404, 403)
         for verb in ("approve", "reject", "edit", "resolve", "dismiss")
     },
-    **{
-        f"POST /runs/{{run_id}}/{verb}": (404, 403)
-        for verb in ("approve", "reject", "cancel", "answer", "continue", "dismiss")
-    },
+    **{f"POST /runs/{{run_id}}/{verb}": (404, 403) for verb in ("cancel", "answer", "continue", "dismiss")},
+    "POST /approvals/decide": (404, 403),
     "GET /what-if": (403, 200),
     "POST /what-if": (403, 200),
     "POST /undo": (404, 403),
@@ -178,8 +177,9 @@ def test_a_batch_of_updates_shows_each_change_and_is_decided_whole_or_not_at_all
     inbox = lee.open("/approvals")
     assert [cell.text_content() for cell in inbox.tree.find_class("new")] == ["refunded"] * 4
     site.max.edit(run.actions[3], {"customer_id": numbers[3], "amount": "5000"})
-    assert inbox.press("Approve the ticked rows").status == 409
-    lee.open("/approvals").press("Reject all 4")
+    again = inbox.press("Approve the ticked rows")
+    assert (again.status, "amount 5.00 5000.00" in again.text) == (409, True)
+    again.press("Reject all 4")
     assert (states(site.ended(run)), site.receiver.effects) == (["rejected"] * 4, [])
 
 

@@ -70,3 +70,19 @@ def test_a_search_a_policy_and_an_unknown_address_lead_back(site):
 
     tried = ivy.open("/what-if").press("Try it", policy="p, a typo")
     assert (tried.status, tried.response.request.method, typed(tried)) == (422, "GET", ["p, a typo"])
+
+
+def test_two_people_edit_one_write_and_each_keeps_their_own_change(site):
+    (refund,) = site.play(call("refund", customer_id=site.customer(), amount="5"), "Done.").actions
+    lee, max_ = (site.visitor(name).open(f"/actions/{refund.id}/edit") for name in ("lee", "max"))
+    max_.press("Save and review", **{"f-2": "USD"})
+    wrong = lee.press("Save and review", **{"f-1": "four", "note": "Less"})
+    values = wrong.tree.forms[-1].fields
+    assert (values["f-1"], values["f-2"], values["note"]) == ("four", "USD", "Less")
+    assert wrong.tree.get_element_by_id("f-1-error").text == "This must be a number."
+
+    assert "beside another edit" in lee.press("Save and review", **{"f-1": "4"}).text
+    clash = lee.press("Save and review", **{"f-1": "3"})
+    assert "“4.00”" in clash.tree.get_element_by_id("f-1-error").text
+    clash.press("Save and review")
+    assert site.lee.action(refund.id).args == refund.args | {"amount": "3.00", "currency": "USD"}

@@ -48,6 +48,19 @@ def print_cards(actions: Sequence[Action]) -> None:
         say()
 
 
+def print_states(actions: Sequence[Action]) -> None:
+    for action in actions:
+        print_state(action)
+
+
+def print_table(to_approve: Sequence[Action], to_reject: Sequence[Action]) -> None:
+    print_cards(to_approve)
+    if len(to_approve) > 1 or to_reject:
+        say(f"To approve: the {len(to_approve):,} above.")
+    for action in to_reject:
+        say(f"To reject: {title_of(action)}  ", dim(action.id))
+
+
 def print_approvals(actions: Sequence[Action]) -> None:
     print_cards(actions)
     say("To decide: blastwall approve, reject or edit, with the id." if actions else "Nothing waits for you.")

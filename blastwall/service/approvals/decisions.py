@@ -7,22 +7,30 @@ from functools import partial
 from operator import attrgetter
 from typing import cast
 
-from blastwall.domain.requests import Approve, DecideAll, Reject, Resolve
+from blastwall.domain.requests import Approve, Decide, DecideAll, Reject, Resolve
 from blastwall.domain.values import JsonObject
 from blastwall.engine.context import StepContext
 from blastwall.engine.receipts import mark_applied, outcome_of
 from blastwall.ledger import controls, runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
+from blastwall.policies.quorums import Tally
 from blastwall.policies.turns import makes_suspect
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.approvals import fatigue
-from blastwall.service.approvals.checks import check_cannot_land, decide, said, standing_of
+from blastwall.service.approvals.checks import (
+    Asked,
+    check_cannot_land,
+    decide,
+    decide_across,
+    said,
+    standing_of,
+)
 from blastwall.service.recovery import undos
 from blastwall.service.runs import lookups
 from blastwall.service.runs.showing import show_action, show_actions
-from blastwall_client.errors import InvalidInput
+from blastwall_client.errors import InvalidInput, Stale
 from blastwall_client.states import ActionState
 from blastwall_client.verdicts import Notice
 from blastwall_client.views import Action, Run
@@ -31,19 +39,29 @@ _READ_SECONDS = 10  # A person waits for this, and the receiver may be why the w
 
 
 async def approve(caller: Caller, action_id: str, request: Approve) -> Action:
-    return (await _answer(caller, {action_id: request.digest}, request.note, approved=True))[0]
+    return (await _answer(caller, {action_id: Asked("approve", request.digest)}, request.note, None))[0]
 
 
 async def reject(caller: Caller, action_id: str, request: Reject) -> Action:
-    return (await _answer(caller, {action_id: request.digest}, request.note, approved=False))[0]
+    return (await _answer(caller, {action_id: Asked("reject", request.digest)}, None, request.note))[0]
+
+
+async def decide_table(caller: Caller, request: Decide) -> list[Action]:
+    """One confirmation for writes of any runs. If one is not as the caller saw it, nothing is decided."""
+    asked = {action_id: Asked("approve", digest) for action_id, digest in request.approve.items()}
+    asked |= {action_id: Asked("reject", digest) for action_id, digest in request.reject.items()}
+    return await _answer(caller, asked, request.approve_note, request.reject_note)
 
 
 async def decide_all(caller: Caller, run_id: str, request: DecideAll, *, approved: bool) -> Run:
-    """One confirmation for a batch. Writes that it leaves out go on waiting."""
+    """Writes of one run. Those that it leaves out go on waiting."""
     run = await lookups.run(caller, run_id)
     if strangers := request.digests.keys() - {action.id for action in run.actions}:
         raise InvalidInput(f"digests: {min(strangers)} is not an action of this run")
-    await _answer(caller, request.digests, request.note, approved=approved)
+    if approved:
+        await decide_table(caller, Decide(approve=request.digests, approve_note=request.note))
+    else:
+        await decide_table(caller, Decide(reject=request.digests, reject_note=request.note))
     return await lookups.run(caller, run.id)
 
 
@@ -65,66 +83,64 @@ async def resolve(caller: Caller, action_id: str, request: Resolve) -> Action:
 
 
 async def _answer(
-    caller: Caller, digests: Mapping[str, str | None], note: str | None, *, approved: bool
+    caller: Caller, asked: Mapping[str, Asked], approve_note: str | None, reject_note: str | None
 ) -> list[Action]:
-    work = partial(_approve if approved else _reject, note)
-    return await decide(caller, "approve" if approved else "reject", digests, work)
+    def work(access: Access, actions: list[ActionRow]) -> list[Action]:
+        waiting = [action for action in actions if action.state is ActionState.AWAITING]
+        # Who counts is settled before the first change, as a rule may ask what the run has done.
+        to_approve = [
+            (action, tally)
+            for action in waiting
+            if asked[action.id].verb == "approve" and (tally := access.tally(action)).asks(access.user)
+        ]
+        approved = [_approve(access, action, tally, approve_note) for action, tally in to_approve]
+        rejected = [_reject(access, each, reject_note) for each in waiting if asked[each.id].verb == "reject"]
+        _count_for_streaks(access, approved + rejected)
+        if approved or rejected:
+            fatigue.count(access, approved or rejected, approved=bool(approved))
+        decided = {action.id: action for action in approved + rejected}
+        return show_actions(access, [decided.get(action.id, action) for action in actions])
+
+    return await decide_across(caller, asked, work)
 
 
-def _approve(note: str | None, access: Access, locked: LockedRun, actions: list[ActionRow]) -> list[Action]:
+def _approve(access: Access, action: ActionRow, tally: Tally, note: str | None) -> ActionRow:
     """The run's lock is held, so approvals that race are counted one after the other."""
-    user, standing, counted = access.user, standing_of(access), {}
-    for action in actions:
-        if not (tally := access.tally(action)).asks(user):
-            continue  # Their approval has been counted before.
-        tally = tally.plus(user)
-        data = {"digest": action.digest, "approvers": tally.approvers, **standing}
-        if tally.is_met:
-            counted[action.id] = locked.transition(
-                action,
-                ActionState.APPROVED,
-                said("approved", "Approved", ", ".join(tally.approvers), note),
-                actor=user.name,
-                data=data,
-                approver=user.name,
-                approvals=tally.approvers,
-            )
-            continue
-        so_far = Notice(
-            code="progress", message=f"So far: {'; '.join(each.text for each in tally.progress)}."
+    locked, user = LockedRun.lock(access.tx, action.run_id), access.user
+    tally = tally.plus(user)
+    data = {"digest": action.digest, "approvers": tally.approvers, **standing_of(access)}
+    if tally.is_met:
+        return locked.transition(
+            action,
+            ActionState.APPROVED,
+            said("approved", "Approved", ", ".join(tally.approvers), note),
+            actor=user.name,
+            data=data,
+            approver=user.name,
+            approvals=tally.approvers,
         )
-        told = locked.store_content({"reasons": [so_far.model_dump()], "note": note})
-        locked.note(action, "approval_counted", told, actor=user.name, **data)
-        counted[action.id] = locked.update_action(action, approvals=tally.approvers)
-    _count_for_streaks(
-        locked, [action for action in counted.values() if action.state is ActionState.APPROVED]
-    )
-    if counted:
-        fatigue.count(access.caller, locked, list(counted.values()), approved=True)
-    return show_actions(access, [counted.get(action.id, action) for action in actions])
+    so_far = Notice(code="progress", message=f"So far: {'; '.join(each.text for each in tally.progress)}.")
+    told = locked.store_content({"reasons": [so_far.model_dump()], "note": note})
+    locked.note(action, "approval_counted", told, actor=user.name, **data)
+    return locked.update_action(action, approvals=tally.approvers)
 
 
-def _reject(note: str | None, access: Access, locked: LockedRun, actions: list[ActionRow]) -> list[Action]:
-    name, standing = access.user.name, standing_of(access)
-    reason = said("rejected", "Rejected", name, note)
-    rejected = [
-        locked.transition(
-            each, ActionState.REJECTED, reason, actor=name, data={"digest": each.digest, **standing}
-        )
-        for each in actions
-    ]
-    _count_for_streaks(locked, rejected)
-    if makes_suspect(runs.proposals_of(locked.tx, actions)):
+def _reject(access: Access, action: ActionRow, note: str | None) -> ActionRow:
+    locked, name = LockedRun.lock(access.tx, action.run_id), access.user.name
+    if makes_suspect(runs.proposals_of(access.tx, [action])):
         locked.set(terms=locked.run.terms | {"suspect": True})
-    fatigue.count(access.caller, locked, actions, approved=False)
-    return show_actions(access, rejected)
+    data = {"digest": action.digest, **standing_of(access)}
+    return locked.transition(
+        action, ActionState.REJECTED, said("rejected", "Rejected", name, note), actor=name, data=data
+    )
 
 
-def _count_for_streaks(locked: LockedRun, decided: list[ActionRow]) -> None:
-    """Once for each write, however many people it took."""
-    for action in sorted(decided, key=attrgetter("tool")):  # A fixed order avoids deadlocks.
-        is_clean = action.state is ActionState.APPROVED and not action.edited
-        controls.count_decision(locked.tx, action.agent, action.tool, clean=is_clean)
+def _count_for_streaks(access: Access, decided: list[ActionRow]) -> None:
+    """Once for each write, however many people it took. A table's rejections are counted last."""
+    for action in sorted(decided, key=attrgetter("tool", "agent")):  # A fixed order avoids deadlocks.
+        if action.state is not ActionState.AWAITING:
+            is_clean = action.state is ActionState.APPROVED and not action.edited
+            controls.count_decision(access.tx, action.agent, action.tool, clean=is_clean)
 
 
 def _read_back(
@@ -132,7 +148,7 @@ def _read_back(
 ) -> Callable[[JsonObject], Awaitable[JsonObject]] | None:
     (action,), engine = actions, access.caller.engine
     tool = engine.catalog.writes.get(action.tool)
-    if tool is None or not locked.tx.read_content(action.proposal):
+    if tool is None or action.state is not ActionState.UNKNOWN or not locked.tx.read_content(action.proposal):
         return None
     context = StepContext.load(engine, locked.tx, action.run_id)
     return partial(outcome_of, context, tool, action, runs.proposal_of(locked.tx, action), late=True)
@@ -142,6 +158,10 @@ def _resolve(
     request: Resolve, outcome: JsonObject, access: Access, locked: LockedRun, actions: list[ActionRow]
 ) -> Action:
     (action,), name = actions, access.caller.user.name
+    if action.state is not ActionState.UNKNOWN:  # The caller has resolved it before.
+        if action.state != request.outcome:
+            raise Stale(f"you have resolved the write as {action.state} already", code="already_decided")
+        return show_action(access, action)
     if request.outcome == "failed":
         check_cannot_land(locked, action, "write")
     reason = said("resolved", f"Resolved as {request.outcome}", name, request.note)

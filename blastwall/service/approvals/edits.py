@@ -3,6 +3,8 @@
 from functools import partial
 
 from blastwall.domain.requests import Edit
+from blastwall.domain.validation import BadFields
+from blastwall.domain.values import JsonObject, canonical
 from blastwall.domain.verdicts import EGRESS, Proposal
 from blastwall.engine import notices, previews
 from blastwall.engine.context import StepContext
@@ -16,48 +18,97 @@ from blastwall.policies.gate import check_tool
 from blastwall.policies.provenance import is_in
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
+from blastwall.service.approvals import versions
 from blastwall.service.approvals.checks import decide, said, standing_of
 from blastwall.service.runs.showing import show_action
 from blastwall.tools import Context
 from blastwall.tools.definitions import WriteTool
-from blastwall_client.errors import Forbidden
+from blastwall_client.errors import Forbidden, Stale
 from blastwall_client.states import ActionState
 from blastwall_client.verdicts import Decision, Notice
 from blastwall_client.views import Action
 
 
 async def edit(caller: Caller, action_id: str, request: Edit) -> Action:
-    digests = {action_id: request.digest}
-    tool, draft, ctx = await decide(caller, "edit", digests, partial(_prepare, request), wake=False)
-    fresh = await previews.preview(tool, draft, ctx)
-    return await decide(caller, "edit", digests, partial(_replace, request, tool, fresh), wake=False)
+    unbound = {action_id: None}  # `_prepare` checks the digest, since an older one may be merged.
+    while True:  # Again only if somebody else's edit was saved during the preview.
+        prepared = await decide(caller, "edit", unbound, partial(_prepare, request), wake=False)
+        if isinstance(prepared, Action):
+            return prepared
+        tool, draft, ctx, digest = prepared
+        fresh = await previews.preview(tool, draft, ctx)
+        replace = partial(_replace, request, tool, fresh, digest)
+        if saved := await decide(caller, "edit", unbound, replace, wake=False):
+            return saved
 
 
 def _prepare(
     request: Edit, access: Access, locked: LockedRun, actions: list[ActionRow]
-) -> tuple[WriteTool, Proposal, Context]:
+) -> Action | tuple[WriteTool, Proposal, Context, str]:
+    """The write itself, if it has this edit already."""
     (action,) = actions
     tool = access.caller.engine.write_tool(action.agent, action.tool)
     if action.tier == EGRESS:
         raise _refusal("A read can only be approved or rejected.")
     if tool is None:
         raise _refusal(f"The agent no longer has the tool {action.tool}.")
-    draft = previews.unpreviewed(tool, tool.payload(request.args))
+    payload = _payload(tool, request.args)
+    if not versions.is_present(access, action, request.digest):
+        present, seen = runs.proposal_of(locked.tx, action), versions.named_by(access, action, request.digest)
+        if seen and request.merge:
+            payload = _payload(tool, _merged(seen.args, payload, present.args))
+        elif payload != present.args or access.user.name not in present.editors:
+            raise versions.changed_since(access, action, request.digest)
+        if payload == present.args:
+            return show_action(access, action)
+    draft = previews.unpreviewed(tool, payload)
     context = StepContext.load(access.caller.engine, locked.tx, action.run_id)
     if not (check := check_tool(access.policy, context.user, action.agent, action.tool)).passed:
         raise _refusal(check.message)
-    return tool, draft, context.for_tool(action.key)
+    return tool, draft, context.for_tool(action.key), action.digest
+
+
+def _payload(tool: WriteTool, args: JsonObject) -> JsonObject:
+    try:
+        return tool.payload(args)
+    except BadFields as error:
+        causes = "; ".join(f"{name}: {cause}" if name else cause for name, cause in error.fields.items())
+        raise BadFields(causes or error.message, error.fields, code=error.code) from None
+
+
+def _merged(seen: JsonObject, mine: JsonObject, present: JsonObject, place: str = "") -> JsonObject:
+    """The present payload, with the changes that lead from `seen` to `mine`."""
+    merged = {}
+    for name in present | mine:
+        was, own, now = (canonical([each[name]] if name in each else []) for each in (seen, mine, present))
+        if own == was or now in (was, own):
+            source = present if own == was else mine
+            merged |= {name: source[name]} if name in source else {}
+        elif all(isinstance(each.get(name), dict) for each in (seen, mine, present)):
+            merged[name] = _merged(seen[name], mine[name], present[name], f"{place}{name}.")
+        else:
+            was_text, now_text = versions.spelled(seen, name), versions.spelled(present, name)
+            raise Stale(
+                f"nothing was saved: another edit has changed the same field, {place}{name}. It was "
+                f"{was_text} and is now {now_text}",
+                code="edit_clash",
+            )
+    return merged
 
 
 def _replace(
     request: Edit,
     tool: WriteTool,
     fresh: Proposal | Notice,
+    digest: str,
     access: Access,
     locked: LockedRun,
     actions: list[ActionRow],
-) -> Action:
+) -> Action | None:
+    """None if the write no longer has the digest that the edit was made from."""
     (action,), engine, name = actions, access.engine, access.user.name
+    if action.digest != digest:
+        return None
     if isinstance(fresh, Notice):
         raise _refusal(fresh.message)
     fresh = on_top_of_earlier(locked.tx, locked.run, tool.system, action.step, action.turn, fresh)

@@ -14,6 +14,7 @@ from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import may_oversee
 from blastwall.service.access.caller import Caller
+from blastwall.service.access.checks import Access
 from blastwall_client.views import ApproverLoad, Page, ToolDay
 
 # Brisk reading is about 25 characters a second, so this is too fast even for skimming.
@@ -21,12 +22,14 @@ _GLANCE_SECONDS, _CHARS_PER_SECOND = 1, 100
 _HASTY_IN_A_ROW = 5
 
 
-def count(caller: Caller, locked: LockedRun, actions: Sequence[ActionRow], *, approved: bool) -> None:
+def count(access: Access, actions: Sequence[ActionRow], *, approved: bool) -> None:
     """One confirmation. Each kind of alert goes out once a day for an approver."""
+    caller, locked = access.caller, LockedRun.lock(access.tx, actions[0].run_id)
     name, earlier = caller.user.name, figures.last_day_of(locked.tx, caller.user.name)
     asked_at = max(action.asked_at or locked.now for action in actions)
     free_since = max(asked_at, earlier[0].at) if earlier else asked_at
-    chars = sum(len(canonical(proposal.args)) for proposal in runs.proposals_of(locked.tx, actions))
+    unedited = [action for action in actions if not action.edited]
+    chars = sum(len(canonical(proposal.args)) for proposal in runs.proposals_of(locked.tx, unedited))
     too_fast = (locked.now - free_since).total_seconds() < _GLANCE_SECONDS + chars / _CHARS_PER_SECOND
     latest = ConfirmationRow(
         id=new_id("cnf"),
@@ -34,7 +37,7 @@ def count(caller: Caller, locked: LockedRun, actions: Sequence[ActionRow], *, ap
         tool=actions[0].tool,
         at=locked.now,
         waited=(locked.now - asked_at).total_seconds(),
-        hasty=approved and too_fast and not any(action.edited for action in actions),
+        hasty=approved and too_fast and bool(unedited),
     )
     day, alerted = [latest, *earlier], {row.alert for row in earlier}
     streak = day[:_HASTY_IN_A_ROW]
@@ -49,6 +52,15 @@ def count(caller: Caller, locked: LockedRun, actions: Sequence[ActionRow], *, ap
             streak,
             f"{name} has approved {len(streak)} times too fast for reading",
         )
+        latest = replace(latest, alert="haste")
+    elif (
+        latest.hasty
+        and len({action.run_id for action in unedited}) >= _HASTY_IN_A_ROW
+        and "haste" not in alerted
+    ):
+        # Such a table stands for as many approvals in a row.
+        subject = f"{name} has approved a table of {len(actions)} writes too fast for reading"
+        _tell(caller, locked, actions[0], [latest] * len(actions), subject)
         latest = replace(latest, alert="haste")
     figures.add(locked.tx, latest)
 

@@ -4,7 +4,8 @@ from blastwall.domain.requests import SetStanding, Switch
 from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import IRREVERSIBLE
 from blastwall.infra.database import urgently
-from blastwall.ledger import controls
+from blastwall.ledger import controls, search
+from blastwall.ledger.chain import SYSTEM_CHAIN
 from blastwall.ledger.controls import ALL_TOOLS, Controls, LockedControls
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import may_administer
@@ -42,7 +43,9 @@ async def halt(caller: Caller, request: Switch) -> Page[Halt]:
 
     def work(tx: Transaction) -> Page[Halt]:
         locked = _lock_controls(caller, tx, tool, "halt")
-        locked.halt(tool or ALL_TOOLS, caller.user.name, request.reason)
+        in_force = tx.read_content(locked.controls.halts.get(tool or ALL_TOOLS))
+        if in_force != {"by": caller.user.name, "reason": request.reason}:
+            locked.halt(tool or ALL_TOOLS, caller.user.name, request.reason)
         return _show_halts(tx, locked.controls)
 
     with urgently():
@@ -70,6 +73,13 @@ async def set_standing(caller: Caller, name: str, request: SetStanding, *, super
     def work(tx: Transaction) -> Tool:
         locked = _lock_controls(caller, tx, name, "demote" if supervised else "promote")
         standing = controls.standings(tx).get((agent.name, name)) or controls.Standing(agent.name, name)
+        last = search.last_event(tx, SYSTEM_CHAIN, ["supervised", "promoted"], agent=agent.name, tool=name)
+        is_theirs = last and last.actor == caller.user.name and standing.supervised == supervised
+        is_alike = (
+            last and not standing.streak and tx.read_content(last.contents[0]) == {"reason": request.reason}
+        )
+        if is_theirs and (is_alike or not supervised):  # A second click.
+            return _show_tool(caller, tx, locked.controls, controls.standings(tx), name)
         if not supervised:
             _check_promotion(standing, tool.options.tier, request.reason)
         locked.set_standing(

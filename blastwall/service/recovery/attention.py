@@ -4,7 +4,7 @@ from functools import partial
 
 from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Paging, Remark
-from blastwall.ledger import search
+from blastwall.ledger import runs, search
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import RunRow
 from blastwall.ledger.search import Selection
@@ -43,7 +43,8 @@ async def continue_run(caller: Caller, run_id: str, request: Remark) -> Run:
     """The same task in a linked run, which acts for the caller and repeats none of the old run's writes."""
     async with refusals.traced(caller, "continue", run=run_id):
         run = await caller.ledger.transact(partial(_continue, caller, run_id, request))
-    await caller.starter.start(run.id)
+    if run.status.is_open:
+        await caller.starter.start(run.id)
     return run
 
 
@@ -52,10 +53,10 @@ async def dismiss_run(caller: Caller, run_id: str, request: Remark) -> Run:
 
     def work(tx: Transaction) -> Run:
         locked = _lock_hand_off(caller, tx, run_id)
-        locked.set(settled=True)
-        locked.record(
-            "hand_off_dismissed", locked.store_content({"note": request.note}), actor=caller.user.name
-        )
+        last, said = search.last_event(tx, locked.run.id, ["hand_off_dismissed"]), {"note": request.note}
+        if not (last and last.actor == caller.user.name and tx.read_content(last.contents[0]) == said):
+            locked.set(settled=True)
+            locked.record("hand_off_dismissed", locked.store_content(said), actor=caller.user.name)
         return show_run(Access(caller, tx), locked.run)
 
     async with refusals.traced(caller, "dismiss", run=run_id):
@@ -77,6 +78,8 @@ def _continue(caller: Caller, run_id: str, request: Remark, tx: Transaction) -> 
     before, name, new_run = _lock_hand_off(caller, tx, run_id), caller.user.name, new_id("run")
     old = before.run
     if successor := old.terms.get("continued_as"):
+        if (first := runs.run(tx, successor)) and first.requester == name:
+            return show_run(Access(caller, tx), first)
         raise Stale(f"the run has been continued already, as {successor}", code="continued")
     if not tx.read_content(old.request):
         raise Stale("the run's task has been erased, so it cannot be continued", code="erased")

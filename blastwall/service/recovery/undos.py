@@ -17,6 +17,7 @@ from blastwall.service.access import refusals
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.approvals.checks import check_cannot_land, said, standing_of
+from blastwall.service.approvals.repeats import is_repeat
 from blastwall.service.runs import lookups
 from blastwall.service.runs.showing import show_action, show_run
 from blastwall_client.errors import Forbidden, InvalidInput, Stale, TooLarge
@@ -42,6 +43,8 @@ async def dismiss(caller: Caller, action_id: str, request: Reject) -> Action:
     def work(tx: Transaction) -> Action:
         access, name = Access(caller, tx), caller.user.name
         locked, action = _lock_stuck(access, action_id)
+        if is_repeat(access, action, "dismiss"):
+            return show_action(access, action)
         if action.state not in UNDO_STUCK:
             raise Stale(f"the write is {action.state}; only a conflict or a failed undo can be dismissed")
         reason = said("dismissed", "Dismissed", name, request.note)
@@ -60,6 +63,8 @@ async def resolve(caller: Caller, action_id: str, request: Resolve) -> Action:
     def work(tx: Transaction) -> Action:
         access, name = Access(caller, tx), caller.user.name
         locked, action = _lock_stuck(access, action_id)
+        if action.state == request.outcome and is_repeat(access, action, "resolve"):
+            return show_action(access, action)
         if not action.undo_in_doubt or request.outcome == "failed":
             raise Stale("only an undo that may or may not have been done is resolved, as undone or applied")
         state = ActionState(request.outcome)

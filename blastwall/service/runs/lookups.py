@@ -1,7 +1,14 @@
 """Looking runs, actions and records up."""
 
 from blastwall.domain import limits
-from blastwall.domain.requests import ActionFilter, HistoryFilter, Paging, RunFilter, TracePaging
+from blastwall.domain.requests import (
+    ActionFilter,
+    ApprovalFilter,
+    HistoryFilter,
+    Paging,
+    RunFilter,
+    TracePaging,
+)
 from blastwall.ledger import runs, search
 from blastwall.ledger.rows import ActionRow, EventRow, RunRow
 from blastwall.ledger.search import Selection
@@ -97,20 +104,23 @@ async def find_actions(caller: Caller, chosen: ActionFilter) -> Page[Action]:
     return await caller.ledger.transact(find)
 
 
-async def approvals(caller: Caller, paging: Paging) -> Page[Action]:
+async def approvals(caller: Caller, chosen: ApprovalFilter) -> Page[Action]:
     """What waits for the caller, oldest first."""
 
     def find(tx: Transaction) -> Page[Action]:
         access = Access(caller, tx)
         selection = Selection(
-            states=[ActionState.AWAITING], user=access.searched_user(None), oldest_first=True
+            **chosen.model_dump(include={"tool", "min_amount", "max_amount"}),
+            states=[ActionState.AWAITING],
+            user=access.searched_user(chosen.user),
+            oldest_first=True,
         )
 
         def is_theirs(row: ActionRow) -> bool:
             is_open = row.expires_at is not None and tx.now < row.expires_at
             return is_open and access.tally(row).asks(access.user)
 
-        rows, cursor = scan(paging, lambda *page: _with_proposals(tx, selection, *page), is_theirs)
+        rows, cursor = scan(chosen, lambda *page: _with_proposals(tx, selection, *page), is_theirs)
         return Page(items=show_actions(access, rows), next=cursor)
 
     return await caller.ledger.transact(find)

@@ -98,6 +98,7 @@ def show_action(viewer: Viewer, row: ActionRow) -> Action:
         system=row.system,
         target=row.target,
         args=proposal.args,
+        amount=row.amount if proposal.args else None,
         before=viewer.masked(row, proposal.before),
         after=viewer.masked(row, proposal.after),
         digest=viewer.digest(row),

@@ -41,6 +41,8 @@ async def answer(caller: Caller, run_id: str, request: Answer) -> Run:
             raise Forbidden(f"the question is for {run.requester}")
         is_open = run.asking_until is not None and locked.now < run.asking_until
         if step is None or not is_open or request.step not in (None, step.step):
+            if _was_answered(tx, run.id, request):
+                return show_run(Access(caller, tx), run)
             raise Stale("that question is no longer open", code="no_question")
         outcome = locked.store_content({"result": {"answer": request.answer}})
         locked.record("question_answered", outcome, step=step.step, actor=run.requester)
@@ -49,5 +51,13 @@ async def answer(caller: Caller, run_id: str, request: Answer) -> Run:
         return show_run(Access(caller, tx), locked.run)
 
     run = await caller.ledger.transact(work)
-    await caller.starter.wake(run.id)
+    if run.status.is_open:
+        await caller.starter.wake(run.id)
     return run
+
+
+def _was_answered(tx: Transaction, run_id: str, request: Answer) -> bool:
+    """Whether the question has this very answer already."""
+    last = search.last_event(tx, run_id, ["question_answered"])
+    step = last and runs.step(tx, run_id, request.step or last.step or 0)
+    return bool(step and tx.read_content(step.outcome).get("result") == {"answer": request.answer})

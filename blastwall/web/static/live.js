@@ -1,18 +1,23 @@
 // Live updates, and a few conveniences. Every page works without this file.
 //
 // The rule: a card that can be decided is never replaced, moved or removed while it is on the screen, and
-// typed text is never thrown away. A card that is out of date is switched off where it stands.
+// typed text is never thrown away. A write that is out of date is switched off where it stands. `data-row`
+// marks one write, which is a card of its own or a row of a table.
 "use strict";
 
 const INBOX_POLL_MS = 3000;
 const BADGE_POLL_MS = 30000;
 const REFRESH_GAP_MS = 250;
 const ARMING_MS = 600;
+const MOST_NEW_AT_ONCE = 100;
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const identity = (card) => `${card.dataset.card} ${card.dataset.version}`;
+const identity = (row) => `${row.dataset.row} ${row.dataset.version}`;
+const versionsIn = (root) => Object.fromEntries(all("[data-row]:not(.stale)", root).map((row) => [row.dataset.row, row.dataset.version]));
 const inbox = document.getElementById("inbox");
+const query = inbox ? new URL(document.body.dataset.page, location.href).search : "";
+const isFiltered = [...new URLSearchParams(query).values()].some(Boolean);
 const served = new Map(all("[data-live]").map((region) => [region.id, region.outerHTML]));
 const streams = new Map();
 
@@ -30,7 +35,7 @@ async function load(address) {
 
 // A card that has just appeared cannot have been read, so a click on it was meant for something else.
 function arm(card) {
-  const buttons = all("button.primary", card);
+  const buttons = all("button.primary, button.if-unticked", card);
   for (const button of buttons) button.disabled = true;
   for (const box of all("input[type=checkbox]", card)) if (sessionStorage.getItem(box.name)) box.checked = false;
   countTicks(card);
@@ -40,40 +45,53 @@ function arm(card) {
 }
 
 function countTicks(card) {
-  const boxes = all("input[type=checkbox]", card);
-  const ticked = boxes.filter((box) => box.checked).length;
+  const rows = all("[data-row]", card).length;
+  const live = all("[data-row]:not(.stale)", card).length;
+  const ticked = all("input:checked:enabled", card).length;
   for (const label of all("[data-ticked]", card)) {
-    label.textContent = ticked === boxes.length ? `Approve all ${ticked}` : `Approve ${ticked} of ${boxes.length}`;
+    label.textContent = ticked === rows ? `Approve all ${ticked}` : `Approve ${ticked} of ${rows}`;
+  }
+  for (const button of all("[data-all]", card)) {
+    button.textContent = live === rows ? `Reject all ${rows}` : `Reject the other ${live}`;
   }
 }
 
-function switchOffOutdated(fresh) {
-  const current = new Map(all("[data-card]", fresh).map((card) => [card.dataset.card, identity(card)]));
-  for (const card of all("[data-card]:not(.stale)")) {
-    if (current.get(card.dataset.card) === identity(card)) continue;
+// A row that is switched off is not sent with its table.
+function switchOffOutdated(versions) {
+  for (const row of all("[data-row]:not(.stale)")) {
+    if (versions[row.dataset.row] === row.dataset.version) continue;
+    const card = row.closest("[data-card]");
     const note = document.createElement("p");
     note.className = "stale-note";
     note.setAttribute("role", "status");
-    note.textContent = !current.has(card.dataset.card)
-      ? "Decided elsewhere, or expired"
+    note.textContent = !(row.dataset.row in versions)
+      ? `Decided elsewhere, ${inbox && isFiltered ? "changed " : ""}or expired`
       : `This has changed. ${inbox ? "The new version is at the end" : "Refresh to see it"}`;
-    card.classList.add("stale");
-    card.append(note);
-    for (const button of all("button", card)) button.disabled = true;
+    row.classList.add("stale");
+    (row.querySelector(".aside") ?? row).append(note);
+    if (row !== card) {
+      for (const input of all("input", row)) input.disabled = true;
+      if (!card.querySelector("[data-row]:not(.stale)")) card.classList.add("stale");
+      arm(card);
+    }
+    if (card.classList.contains("stale")) for (const button of all("button", card)) button.disabled = true;
   }
 }
 
-// New cards only ever go to the end, under a copy of their run's heading.
-function extendInbox(fresh) {
-  const shown = new Set(all("[data-card]:not(.stale)").map(identity));
-  for (const request of all(".request", fresh)) {
-    for (const card of all("[data-card]", request)) if (shown.has(identity(card))) card.remove();
-    if (!request.querySelector("[data-card]")) continue;
+const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
+
+// New writes only ever go to the end, so none joins a table that somebody is reading.
+async function extendInbox(versions) {
+  const shown = versionsIn(inbox);
+  const missing = Object.keys(versions).filter((id) => !(id in shown));
+  if (!missing.length) return;
+  const address = new URL(document.body.dataset.page, location.href);
+  address.searchParams.set("only", missing.slice(0, MOST_NEW_AT_ONCE).join(" "));
+  for (const request of all(".request", await parse(await load(address)))) {
     inbox.querySelector(".empty")?.remove();
     inbox.append(request);
     all("[data-card]", request).forEach(arm);
   }
-  inbox.dataset.version = fresh.getElementById("inbox").dataset.version;
 }
 
 function isTypedIn(region) {
@@ -110,7 +128,7 @@ function replaceRegions(fresh) {
   follow();
 }
 
-const cardsIn = (region) => all("[data-card], .question", region).map(identity).join();
+const cardsIn = (region) => all("[data-row], .question", region).map(identity).join();
 
 let isRefreshing = false;
 let isDue = false;
@@ -122,11 +140,9 @@ async function refresh() {
   while (isDue) {
     isDue = false;
     try {
-      const html = await (await load(document.body.dataset.page)).text();
-      const fresh = new DOMParser().parseFromString(html, "text/html");
-      switchOffOutdated(fresh);
-      if (inbox) extendInbox(fresh);
-      else replaceRegions(fresh);
+      const fresh = await parse(await load(document.body.dataset.page));
+      switchOffOutdated(versionsIn(fresh));
+      replaceRegions(fresh);
     } catch {
       say("This page may be out of date.");
     }
@@ -155,18 +171,25 @@ function follow() {
   }
 }
 
+let isTakingPulse = false;
+
 async function takePulse() {
   const badge = document.getElementById("waiting");
-  if (!badge || document.hidden) return;
+  if (!badge || document.hidden || isTakingPulse) return;
+  isTakingPulse = true;
   try {
-    const { waiting, version } = await (await load("/approvals/pulse")).json();
+    const { waiting, rows } = await (await load(`/approvals/pulse${query}`)).json();
     badge.hidden = !waiting;
     badge.textContent = waiting;
-    if (inbox) say("");
-    if (inbox && version !== inbox.dataset.version) await refresh();
+    if (inbox) {
+      say("");
+      switchOffOutdated(rows);
+      await extendInbox(rows);
+    }
   } catch {
     if (inbox) say("This page may be out of date.");
   }
+  isTakingPulse = false;
 }
 
 async function keepPulse() {
@@ -200,6 +223,7 @@ document.addEventListener("keydown", (event) => {
 const zone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone);
 document.cookie = `blastwall_zone=${zone}; path=/; max-age=2592000; samesite=lax`;
 all("[data-card]").forEach(arm);
+addEventListener("pageshow", () => all("[data-card]").forEach(countTicks)); // Back may restore ticks.
 if (document.body.dataset.page) {
   document.addEventListener("visibilitychange", () => {
     follow();
