@@ -95,7 +95,11 @@ def test_a_mistake_in_mail_settings_is_named(settings, message, tmp_path, monkey
 def test_the_manuals_examples_load(sqlite, monkeypatch):
     monkeypatch.setenv("SMTP_PASSWORD", "made-up")
     monkeypatch.setenv("SMTP_CLIENT_SECRET", "made-up")
-    sqlite.run("CREATE TABLE customers (id INTEGER PRIMARY KEY, name, owner, status TEXT, notes, updated_at)")
+    sqlite.run(
+        "CREATE TABLE customers (id INTEGER PRIMARY KEY, name, owner, status TEXT, notes, updated_at)",
+        "CREATE TABLE accounts (id INTEGER PRIMARY KEY, status, region, tier, deleted_at)",
+        "CREATE TABLE orders (id INTEGER PRIMARY KEY, account_id)",
+    )
     manual = (Path(__file__).parents[2] / "docs/connectors.md").read_text()
     config = tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)))
     catalog = load_catalog(Settings(folder=sqlite.folder, **config))

@@ -121,7 +121,7 @@ class Column:
     def _adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.annotation)
 
-    def accept(self, value: str | int) -> Json:
+    def accept(self, value: str | float) -> Json:
         """Spell a value from the config or the directory. ValueError if the column cannot hold it."""
         if self.kind is Kind.OTHER and self.dialect == "sqlite":
             return value  # With no declared type, 7 and "7" differ.

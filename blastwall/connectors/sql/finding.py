@@ -1,6 +1,6 @@
 """The read tool: the user's rows that match the given columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 import sqlalchemy as sa
@@ -70,7 +70,10 @@ def _select(
     table: Table, settings: FindSettings, where: Conditions, page: int | None, page_argument: str
 ) -> list[JsonObject]:
     limit = settings.limit
-    query = sa.select(*(table.columns[name].sql for name in table.readable)).where(*where)
+    columns = [table.columns[name] for name in table.readable]
+    query = sa.select(*(column.sql for column in columns)).select_from(table.sql).where(*where)
+    for join in table.shown_joins:
+        query = query.outerjoin(join.sql, join.on).add_columns(*(one.label(None) for one in join.selected))
     query = query.order_by(*_order(table)).limit(limit + 1).offset(((page or 1) - 1) * limit)
     with table.database.reading(settings.timeout) as connection:
         rows = connection.execute(query).all()
@@ -81,10 +84,12 @@ def _select(
                 f"{total} rows match, and one call returns at most {limit}. "
                 f"Narrow the search, or ask for {page_argument} 1, 2 and so on."
             )
-    columns = [table.columns[name] for name in table.readable]
-    return [
-        {one.name: one.spell(value) for one, value in zip(columns, row, strict=True)} for row in rows[:limit]
-    ]
+    return [_spell(table, columns, iter(row)) for row in rows[:limit]]
+
+
+def _spell(table: Table, columns: Sequence[Column], values: Iterator[Any]) -> JsonObject:
+    own = {column.name: column.spell(next(values)) for column in columns}
+    return own | {join.name: join.spell([next(values) for _ in join.selected]) for join in table.shown_joins}
 
 
 def _order(table: Table) -> Sequence[sa.Column[Any]]:

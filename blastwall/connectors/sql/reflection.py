@@ -6,7 +6,7 @@ import unicodedata
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import DOMAIN
@@ -14,9 +14,10 @@ from sqlalchemy.dialects.postgresql import DOMAIN
 from blastwall.connectors.sql import mysql
 from blastwall.connectors.sql.columns import Column, transport_type
 from blastwall.connectors.sql.database import START_SECONDS, Database
+from blastwall.connectors.sql.joins import Join
 from blastwall.connectors.sql.kinds import Kind, annotation_of, kind_of
-from blastwall.connectors.sql.row_filter import Tie
-from blastwall.connectors.sql.settings import TableSettings
+from blastwall.connectors.sql.row_filter import Filter
+from blastwall.connectors.sql.settings import FILTERS, JoinSettings, TableSettings, Test
 from blastwall.connectors.sql.table import Table
 from blastwall.domain.validation import suggest
 from blastwall.infra.config_tables import CONTEXT, Place
@@ -29,19 +30,23 @@ def reflect(place: Place, database: Database, name: str, settings: TableSettings
             warnings.simplefilter("ignore", sa.exc.SAWarning)  # A type that it does not know travels as text.
             sql = _load(place, connection, settings.name or name, settings.database_schema)
             unfit = mysql.unfit_for_writes(connection, sql) if database.dialect in mysql.DIALECTS else None
+            columns = _columns(sql, database.dialect)
+            joins = {
+                called: _join(place / "joins" / called, connection, called, declared, columns)
+                for called, declared in settings.joins.items()
+            }
     except (Refused, RetryLater) as error:
         raise place.error(error.message) from None
-    columns = _columns(sql, database.dialect)
     _check_names(place, settings, columns)
+    # Before `choices` narrow the columns, since a filter may name a value that the agent cannot set.
+    filters = {key: _filters(place / key, getattr(settings, key), columns, joins) for key in FILTERS}
     for column, choices in settings.choices.items():
         columns[column] = _with_choices(place / "choices" / column, columns[column], choices)
     key = settings.key or [column.name for column in sql.primary_key]
     readable = [name for name in columns if name in key or name in (settings.readable or columns)]
     _check_writable(place / "writable", settings, columns, readable)
-
-    def ties(*tables: Mapping[str, str]) -> list[Tie]:
-        return [Tie(columns[column], source) for table in tables for column, source in table.items()]
-
+    write_filter = [one for key in FILTERS for one in filters[key]]
+    fill = _filters(place / "fill", settings.fill, columns, {})
     return Table(
         database=database,
         sql=sql,
@@ -51,9 +56,16 @@ def reflect(place: Place, database: Database, name: str, settings: TableSettings
         readable=readable,
         writable=settings.writable,
         volatile=settings.volatile,
-        read_filter=ties(settings.rows),
-        write_filter=ties(settings.rows, settings.write_rows),
-        fill=ties(settings.rows, settings.write_rows, settings.fill),
+        joins=list(joins.values()),
+        read_filter=[*filters["where"], *filters["rows"]],
+        write_filter=write_filter,
+        # Whose rows a person may undo is for the policy to say, or only the writer ever could.
+        undo_filter=[
+            one
+            for one in write_filter
+            if not (one.source and (one.names_the_person or settings.undo_any_row))
+        ],
+        fill=[one for one in (*write_filter, *fill) if one.can_fill],
         unfit_for_writes=unfit,
     )
 
@@ -89,6 +101,53 @@ def _load(place: Place, connection: sa.Connection, name: str, schema: str | None
         if _has_default(column, connection.dialect.name) and column.server_default is None:
             column.server_default = sa.FetchedValue()
     return table
+
+
+def _join(
+    place: Place, connection: sa.Connection, name: str, settings: JoinSettings, own: Mapping[str, Column]
+) -> Join:
+    taken = [*own, *(column.argument for column in own.values())]
+    if not name.isidentifier() or unused_name(name, taken) != name:
+        raise place.error("a join needs a name of letters, digits and _ that no column of the table has")
+    table = _load(place / "table", connection, settings.table, settings.database_schema)
+    alias = table.alias()
+    columns = {
+        called: replace(column, sql=cast("sa.Column[Any]", alias.c[called]))
+        for called, column in _columns(table, connection.dialect.name).items()
+    }
+    key = settings.key or [column.name for column in table.primary_key]
+    if len(key) != len(settings.by):
+        has = f"the key of {settings.table} is ({', '.join(key)})" if key else "there is no primary key"
+        raise place.error(f"`by` needs one column for each of `key`, and {has}")
+    return Join(
+        name=name,
+        sql=alias,
+        columns=columns,
+        by=[(place / "by").choose(column, own) for column in settings.by],
+        key=[(place / "key").choose(column, columns) for column in key],
+        shown=[(place / "columns").choose(column, columns) for column in dict.fromkeys(settings.columns)],
+    )
+
+
+def _filters(
+    place: Place, tests: Mapping[str, str | Test], own: Mapping[str, Column], joins: Mapping[str, Join]
+) -> list[Filter]:
+    known = {name: Filter(column) for name, column in own.items()}
+    for join in joins.values():
+        known |= {f"{join.name}.{name}": Filter(column, join) for name, column in join.columns.items()}
+    filters = []
+    for name, test in tests.items():
+        if name not in known:
+            raise place.error(f"the table has no column {name!r}{suggest(name, known)}")
+        if isinstance(test, str):
+            filters.append(replace(known[name], source=test))
+            continue
+        try:
+            values = [None if value is None else known[name].column.accept(value) for value in test.values]
+        except (ValueError, Refused):
+            raise (place / name).error("the column cannot hold such a value") from None
+        filters.append(replace(known[name], constants=values, negated=test.negated))
+    return filters
 
 
 def _has_default(column: sa.Column[Any], dialect: str) -> bool:
@@ -129,7 +188,7 @@ def _argument_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def _check_names(place: Place, settings: TableSettings, columns: Mapping[str, Column]) -> None:
-    for setting in ("key", "readable", "writable", "volatile", "choices", "rows", "write_rows", "fill"):
+    for setting in ("key", "readable", "writable", "volatile", "choices"):
         for name in getattr(settings, setting) or ():
             if name not in columns:
                 raise (place / setting).error(f"the table has no column {name!r}{suggest(name, columns)}")

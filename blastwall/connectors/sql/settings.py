@@ -1,9 +1,10 @@
 """The sql connector's keys in blastwall.toml."""
 
 import re
+from datetime import date, time
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from blastwall.domain.attributes import check_attribute_name
 from blastwall.infra.settings import Section
@@ -18,9 +19,47 @@ def _check_source(source: str) -> str:
     return source
 
 
+def _constants(given: Any) -> list[Any]:
+    values = given if isinstance(given, list) else [given]
+    if not values or not all(isinstance(one, str | int | float | date | time) for one in values):
+        raise ValueError("must be a value, a list of values, { not = ... } or { null = true }")
+    return [one.isoformat() if isinstance(one, date | time) else one for one in values]
+
+
+class Test(Section):
+    """A constant filter on one column. None stands for NULL."""
+
+    values: list[Any]
+    negated: bool = False
+
+
+def _parse_test(given: Any) -> Test:
+    match given:
+        case {"null": bool(is_null), **rest} if not rest:
+            return Test(values=[None], negated=not is_null)
+        case {"not": values, **rest} if not rest:
+            return Test(values=_constants(values), negated=True)
+    return Test(values=_constants(given))
+
+
 _FromUser = dict[str, Annotated[str, AfterValidator(_check_source)]]
 """For each column, the fact about the user that it holds."""
+_Tests = dict[str, Annotated[Test, BeforeValidator(_parse_test)]]
 _Columns = Annotated[list[str], Field(min_length=1)]
+_OneOrMore = Annotated[_Columns, BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+FILTERS = ("where", "write_where", "rows", "write_rows")
+
+
+class JoinSettings(Section):
+    table: str
+    """In the database."""
+    database_schema: str | None = Field(default=None, alias="schema")
+    by: _OneOrMore
+    """The columns that refer to it."""
+    key: _OneOrMore | None = None
+    """What they refer to. Its primary key, if not given."""
+    columns: list[str] = Field(default_factory=list)
+    """Those that `find` returns and policy conditions see."""
 
 
 class TableSettings(Section):
@@ -36,12 +75,34 @@ class TableSettings(Section):
     volatile: list[str] = Field(default_factory=list)
     """Columns that change by themselves, and so are no sign of someone's edit."""
     choices: dict[str, Annotated[list[str | int], Field(min_length=1)]] = Field(default_factory=dict)
+    joins: dict[str, JoinSettings] = Field(default_factory=dict)
+    where: _Tests = Field(default_factory=dict)
+    """Limits reads and writes."""
+    write_where: _Tests = Field(default_factory=dict)
+    """Limits only writes."""
     rows: _FromUser = Field(default_factory=dict)
     """Limits reads and writes."""
     write_rows: _FromUser = Field(default_factory=dict)
     """Limits only writes."""
     fill: _FromUser = Field(default_factory=dict)
     """Set on insert, and limits nothing."""
+    undo_any_row: StrictBool = False
+    """An undo is not limited by the attributes of whoever asks for it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _flatten_joined(cls, given: Any) -> Any:
+        """TOML reads `customer.region = ...` as a table within a table."""
+        if not (isinstance(given, dict) and isinstance(given.get("joins"), dict)):
+            return given
+        given = dict(given)
+        for key in (key for key in FILTERS if isinstance(given.get(key), dict)):
+            flat: dict[str, Any] = {}
+            for name, value in given[key].items():
+                is_join = name in given["joins"] and isinstance(value, dict)
+                flat |= {f"{name}.{one}": test for one, test in value.items()} if is_join else {name: value}
+            given[key] = flat
+        return given
 
 
 class FindSettings(ReadOptions):

@@ -12,7 +12,8 @@ from sqlalchemy.ext.compiler import compiles
 from blastwall.connectors.sql import cascades, mysql
 from blastwall.connectors.sql.columns import Column
 from blastwall.connectors.sql.database import Database
-from blastwall.connectors.sql.row_filter import Tie
+from blastwall.connectors.sql.joins import Join
+from blastwall.connectors.sql.row_filter import Filter
 from blastwall.domain import limits
 from blastwall.domain.values import Json, JsonObject, fingerprint
 from blastwall.tools import Refused
@@ -43,10 +44,12 @@ class Table:
     readable: Sequence[str]
     writable: Sequence[str]
     volatile: Sequence[str]
-    read_filter: Sequence[Tie]
-    write_filter: Sequence[Tie]
-    fill: Sequence[Tie]
-    """All that an insert takes from the user, the filters' columns included."""
+    joins: Sequence[Join]
+    read_filter: Sequence[Filter]
+    write_filter: Sequence[Filter]
+    undo_filter: Sequence[Filter]
+    fill: Sequence[Filter]
+    """All that an insert takes from the user or from a filter."""
     unfit_for_writes: str | None
     """Why it can have no write tool."""
 
@@ -60,9 +63,20 @@ class Table:
         """For messages: "customer 7"."""
         return f"{self.record} {self.target(row).removeprefix(self.record + '/')}"
 
-    def attributes(self, row: JsonObject) -> JsonObject:
-        columns = [self.columns[name] for name in row]
-        return {column.argument: column.attribute(row[column.name]) for column in columns}
+    @property
+    def shown_joins(self) -> list[Join]:
+        return [join for join in self.joins if join.shown]
+
+    @property
+    def referring(self) -> list[str]:
+        """The columns by which rows are joined."""
+        return [column.name for join in self.joins for column in join.by]
+
+    def attributes(self, connection: sa.Connection, row: JsonObject, names: Iterable[str]) -> JsonObject:
+        """The named columns, and the joined rows."""
+        columns = [self.columns[name] for name in names]
+        own = {column.argument: column.attribute(row[column.name]) for column in columns}
+        return own | {join.name: join.attributes(connection, row) for join in self.shown_joins}
 
     def steady(self, names: Iterable[str]) -> list[str]:
         """Those of the columns in which a change means that someone has edited the row."""

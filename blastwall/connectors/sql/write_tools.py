@@ -49,9 +49,10 @@ def add_write(
         model.shares_target = not _names_its_target(place / "target", table, settings.target, arguments)
     if isinstance(settings, DeleteSettings):
         model.cascade, model.unreadable = settings.cascade, Unreadable(state_folder, table.readable)
-    filled = [tie.column.name for tie in table.fill]
+    filled = [one.column.name for one in table.fill]
     shown = [*arguments, *filled] if base is Insert else [*table.key, *table.readable]
     attributes = [table.columns[column].argument for column in shown]
+    attributes += [join.name for join in table.shown_joins]
     with place.registering():
         toolkit.write(name=name, attributes=attributes, **tool_options(settings, description))(model)
 
@@ -64,7 +65,7 @@ def _check_round_trip(place: Place, table: Table, names: Iterable[str]) -> None:
 
 def _names_its_target(place: Place, table: Table, template: str | None, arguments: _Arguments) -> bool:
     """Whether the target of every insert follows from its values."""
-    known = [*arguments, *(tie.column.name for tie in table.fill)]
+    known = [*arguments, *(one.column.name for one in table.fill)]
     if template is None:
         return all(name in known and arguments.get(name, True) for name in table.key)
     slots = {table.columns[name].argument: name for name in known}
@@ -72,7 +73,7 @@ def _names_its_target(place: Place, table: Table, template: str | None, argument
 
 
 def _insert_arguments(place: Place, table: Table, chosen: list[str]) -> _Arguments:
-    filled = {tie.column.name for tie in table.fill}
+    filled = {one.column.name for one in table.fill}
     needed_keys = [name for name in table.key if not table.columns[name].has_default]
     arguments = {
         name: name in needed_keys or table.columns[name].required

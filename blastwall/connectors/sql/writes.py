@@ -1,12 +1,11 @@
 """Insert, update and delete. Each locks its row, compares it and writes it in one transaction.
 
-The row filter guards `preview` and `apply`. It does not guard `current` and `undo`: policy has decided who
-may undo, an undo writes only what the requester once replaced, and a hidden row must not look deleted.
+The table's filters guard every step. A row that they hide from an undo must not look deleted.
 """
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, Self
 
 import sqlalchemy as sa
@@ -16,8 +15,8 @@ from blastwall.connectors.rest import PartialWrite
 from blastwall.connectors.sql import keys
 from blastwall.connectors.sql.cascades import Cascades
 from blastwall.connectors.sql.columns import Column
-from blastwall.connectors.sql.row_filter import conditions, filled
-from blastwall.connectors.sql.table import Table, segment, within_limit
+from blastwall.connectors.sql.row_filter import Filter, conditions, filled
+from blastwall.connectors.sql.table import Conditions, Table, segment, within_limit
 from blastwall.connectors.sql.unreadable import Unreadable
 from blastwall.domain.values import JsonObject, fingerprint
 from blastwall.tools import Conflict, Context, Preview, Refused
@@ -32,6 +31,8 @@ class RowWrite(PartialWrite):
     timeout: ClassVar[float]
     columns: ClassVar[Mapping[str, Column]]
     """By field name."""
+    moves_rows: ClassVar[bool] = False
+    """It can take a row out of a filter, as by marking it deleted."""
 
     def apply(self, ctx: Context) -> JsonObject:
         return keys.write_once(self.table.database, ctx, self.timeout, lambda db: self._apply(db, ctx))
@@ -43,16 +44,59 @@ class RowWrite(PartialWrite):
         key = self._key(receipt)
 
         def take_back(connection: sa.Connection) -> JsonObject:
-            self._undo(connection, ctx, key, receipt)
+            self._undo_within_filter(connection, ctx, key, receipt)
             return {"target": self.table.target(key), "undoes": receipt.get("write_key")}
 
         keys.write_once(self.table.database, ctx, self.timeout, take_back)
 
     def current(self, ctx: Context, receipt: JsonObject) -> JsonObject | None:
-        names = self._watched()
-        with self.table.database.reading(self.timeout) as connection:
-            row = self.table.read(connection, self._key(receipt), names)
+        table, names, key = self.table, self._watched(), self._key(receipt)
+        # This write may have moved the row out of a filter, or a newer one that will be undone first.
+        moved = {*names} if self.moves_rows else set()
+        filters = [
+            one
+            for one in table.undo_filter
+            if not one.depends_on & (moved if one.source else {*table.writable})
+        ]
+        with table.database.reading(self.timeout) as connection:
+            row = table.read(connection, key, names)
+            if row and not self._is_within(connection, ctx, key, filters):
+                raise Refused(self._out_of_reach(ctx, key))
         return None if row is None else _pick(row, names)
+
+    def _undo_within_filter(
+        self, connection: sa.Connection, ctx: Context, key: JsonObject, receipt: JsonObject
+    ) -> None:
+        """The row must be within the filter, or be brought back into it. Raising rolls back."""
+        table, filters = self.table, self.table.undo_filter
+        exists = table.read(connection, key, [], lock=True) is not None
+        was_within = exists and self._is_within(connection, ctx, key, filters)
+        if exists and not (was_within or self.moves_rows):
+            raise Conflict(self._out_of_reach(ctx, key))
+        self._undo(connection, ctx, key, receipt)
+        if was_within or table.read(connection, key, []) is None:
+            return
+        if not self._is_within(connection, ctx, key, filters):
+            raise Conflict(self._out_of_reach(ctx, key))
+
+    def _is_within(
+        self, connection: sa.Connection, ctx: Context, key: JsonObject, filters: Sequence[Filter]
+    ) -> bool:
+        return not filters or self.table.read(connection, key, [], conditions(filters, ctx)) is not None
+
+    def _out_of_reach(self, ctx: Context, key: JsonObject) -> str:
+        return f"The table's filters keep {self.table.label(key)} from {ctx.user}."
+
+    def _check_admitted(
+        self, connection: sa.Connection, ctx: Context, values: JsonObject, filters: Iterable[Filter]
+    ) -> None:
+        for one in (one for one in filters if not one.admits(connection, ctx, values)):
+            names = ", ".join(sorted(one.depends_on))
+            raise Refused(f"The table's filters do not let {ctx.user} write this value in {names}.")
+
+    def _own_conditions(self, ctx: Context) -> Conditions:
+        """For changing a row that is locked and checked. MySQL cannot also select from its table there."""
+        return conditions((one for one in self.table.write_filter if one.join is None), ctx)
 
     @abstractmethod
     def _apply(self, connection: sa.Connection, ctx: Context) -> JsonObject: ...
@@ -138,7 +182,9 @@ class Insert(RowWrite):
         table = self.table
         with table.database.reading(self.timeout) as connection:
             after = table.as_stored(connection, self._given() | filled(table.fill, ctx))
-        return Preview(target=self._target(after), attributes=table.attributes(after), after=after)
+            self._check_admitted(connection, ctx, after, table.write_filter)
+            attributes = table.attributes(connection, after, after)
+        return Preview(target=self._target(after), attributes=attributes, after=after)
 
     def _target(self, after: JsonObject) -> str:
         """For the policy and its totals. Once the row is made, the receipt names the row itself."""
@@ -151,16 +197,18 @@ class Insert(RowWrite):
         return within_limit(SLOT.sub(lambda slot: segment(values[slot[1]]), template))
 
     def _watched(self) -> list[str]:
-        shown = {*self.table.readable, *(tie.column.name for tie in self.table.fill)}
+        shown = {*self.table.readable, *(one.column.name for one in self.table.fill)}
         return self.table.steady(name for name in self.table.columns if name in shown)
 
     def _apply(self, connection: sa.Connection, ctx: Context) -> JsonObject:
         table = self.table
         values = self._given() | filled(table.fill, ctx)
-        if _differing(values, ctx.after, [tie.column.name for tie in table.fill]):
+        if _differing(values, ctx.after, [one.column.name for one in table.fill if one.source]):
             raise Conflict(f"The directory fields of {ctx.user} have changed since the preview.")
         names = table.steady(table.columns)
         row = self._read_back(connection, table.insert(connection, values), names)
+        if not self._is_within(connection, ctx, row, table.write_filter):
+            raise Refused(f"The new {table.record} would be outside the table's filters for {ctx.user}.")
         keys.set_holder(connection, self._identity(row), ctx.key)
         return self._receipt(ctx, row, names)
 
@@ -185,6 +233,8 @@ class Insert(RowWrite):
 
 
 class Update(RowWrite):
+    moves_rows: ClassVar[bool] = True
+
     @model_validator(mode="after")
     def _check_changes(self) -> Self:
         if not self._watched():
@@ -197,12 +247,16 @@ class Update(RowWrite):
     def preview(self, ctx: Context) -> Preview:
         table = self.table
         with table.database.reading(self.timeout) as connection:
-            row = self._visible_row(connection, ctx, table.readable)
+            row = self._visible_row(connection, ctx, [*table.readable, *table.referring])
             table.check_restorable(connection, row, self._watched())
             after = table.as_stored(connection, _pick(self._given(), self._watched()))
-        return Preview(
-            target=table.target(row), attributes=table.attributes(row), before=_pick(row, after), after=after
-        )
+            self._check_admitted(connection, ctx, row | after, self._rejoined())
+            attributes = table.attributes(connection, row, table.readable)
+        return Preview(target=table.target(row), attributes=attributes, before=_pick(row, after), after=after)
+
+    def _rejoined(self) -> list[Filter]:
+        """A row cannot be attached to one that the filters keep from the user."""
+        return [one for one in self.table.write_filter if one.join and one.depends_on & {*self._watched()}]
 
     def _watched(self) -> list[str]:
         return [name for name in self._given() if name not in self.table.key]
@@ -210,9 +264,9 @@ class Update(RowWrite):
     def _apply(self, connection: sa.Connection, ctx: Context) -> JsonObject:
         names = self._watched()
         row = self._lock_as_previewed(connection, ctx, ctx.before, names)
-        self.table.update(
-            connection, row, _pick(self._given(), names), conditions(self.table.write_filter, ctx)
-        )
+        self.table.update(connection, row, _pick(self._given(), names), self._own_conditions(ctx))
+        if not self._is_within(connection, ctx, row, self._rejoined()):
+            raise Conflict(f"The row that {self.table.label(row)} was to refer to has left the filters.")
         return self._receipt(ctx, self._read_back(connection, row, names), names)
 
     def _undo(self, connection: sa.Connection, ctx: Context, key: JsonObject, receipt: JsonObject) -> None:
@@ -244,9 +298,10 @@ class Delete(RowWrite):
                     table.check_no_cascade(connection, row)
             except Cascades as other:
                 raise self._would_cascade(row, other) from None
+            attributes = table.attributes(connection, row, table.readable)
         return Preview(
             target=table.target(row),
-            attributes=table.attributes(_pick(row, table.readable)),
+            attributes=attributes,
             before=self.unreadable.hide(row),
             tier=3 if self.cascade else None,
         )
@@ -262,7 +317,7 @@ class Delete(RowWrite):
         table, before = self.table, self.unreadable.reveal(ctx.before or {})
         row = self._lock_as_previewed(connection, ctx, before, table.steady(table.columns))
         try:
-            table.delete(connection, row, conditions(table.write_filter, ctx), cascade=self.cascade)
+            table.delete(connection, row, self._own_conditions(ctx), cascade=self.cascade)
         except Cascades as other:
             raise self._would_cascade(row, other) from None
         return self._receipt(ctx, row)
