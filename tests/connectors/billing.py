@@ -92,7 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
         api, method, key = self.server, self.command, self.headers.get("Idempotency-Key")
         if raw := self.rfile.read(int(self.headers.get("Content-Length", 0))):
             api.bodies.append(raw)
-        body = json.loads(raw or "null")
+        body = json.loads(raw) if "json" in self.headers.get("Content-Type", "") else None
         parts = [unquote(part) for part in urlsplit(self.path).path.split("/")[1:]]
         with api.lock:
             api.requests.append((method, self.path, self.headers))
@@ -112,7 +112,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_POST = do_PATCH = do_DELETE = serve  # noqa: N815 (the base class's names)
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve  # noqa: N815 (the base class's names)
 
     def log_message(self, *_):
         pass

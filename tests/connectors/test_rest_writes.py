@@ -12,7 +12,7 @@ from blastwall.connectors.rest import NOBODY, STRANGER, Api, InDoubt, path
 from blastwall.domain.redaction import remember
 from blastwall.infra.settings import Settings, UserSettings
 from blastwall.tools import Conflict, Credential, Refused, RetryLater
-from blastwall_client.errors import ConfigError
+from blastwall_client.errors import ConfigError, InvalidInput
 from tests.connectors.billing import Billing, sample_config
 from tests.connectors.support import Action, context
 
@@ -147,6 +147,34 @@ def test_a_write_stands_although_it_cannot_be_read_back(billing, propose):
         action.apply()
     action.undo()
     assert (action.receipt.keys(), billing.credits_of(account)) == ({"id"}, [])
+
+
+def test_an_update_takes_lists_and_objects_and_shows_nested_attributes(billing):
+    args = 'tags.items = "text", address.fields = { city = "text", zip = { optional = true } }, plan = {'
+    attributes = 'attributes = ["customer.region", "customer.absent", "lines.sku"], owner = "owner.email"'
+    text = sample_config(billing).replace("plan = {", args).replace('owner = "owner.email"', attributes)
+    tool, account = load(text.replace("phrasings", "#")).writes["set_plan"], billing.account()
+    record = billing.accounts[account]
+    record |= {"tags": ["old"], "address": {"city": "Sète", "zip": "34"}, "lines": [{"sku": 7, "cost": 1}]}
+    record |= {"customer": {"region": "EU", "salary": 9}}
+    before, given = dict(record), {"plan": "team", "tags": ["a", "b"], "address": {"city": "Bonn"}}
+    action = Action(tool, {"account": account} | given, as_ana()).apply()
+    assert action.preview.attributes == {"customer": {"region": "EU"}, "lines": [{"sku": 7}], "owner": "ana"}
+    assert (tool.attributes, record) == (("customer", "lines", "owner"), before | given)
+    action.undo()
+    assert record == before
+    for wrong in ({"tags": "a"}, {"tags": [{}]}, {"address": {}}, {"address": {"city": "x", "admin": True}}):
+        with pytest.raises(InvalidInput):
+            tool.payload({"account": account} | given | wrong)
+
+
+def test_an_undo_deletes_nothing_where_the_id_leads_to_another_record(billing, propose):
+    account = billing.account()
+    action = propose("add_credit", account=account, amount=5).apply()
+    billing.credits[action.receipt["id"]]["id"] = "another"
+    with pytest.raises(Refused, match="another record"):
+        action.undo(force=True)
+    assert len(billing.credits_of(account)) == 1
 
 
 def test_a_dropped_field_is_in_the_receipt(billing):

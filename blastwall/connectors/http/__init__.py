@@ -34,7 +34,7 @@ def load(place: Place, table: dict[str, Any], people: People) -> Toolkit:
         credentials.check_route(here / "url", template.origin)
         description = f"Use to look up live data: {name.replace('_', ' ')}."
         with here.registering():
-            read = _read(options, Endpoint({"url": template}, credentials, people), hosts)
+            read = _read(options, Endpoint(options, {"url": template}, credentials, people), hosts)
             toolkit.read(name=name, **tool_options(options, description))(read)
     return toolkit
 
@@ -47,6 +47,8 @@ def _read(settings: ReadSettings, endpoint: Endpoint, hosts: AllowedHosts) -> An
             answer = fetch(session, url, hosts, credentials, settings.max_bytes)
             if not answer.is_success:
                 raise endpoint.read_error(session, answer)
+            if refusal := endpoint.refusal(session, answer):
+                raise refusal
         return {"url": str(url), **result_of(answer, settings, credentials)}
 
     declared: Any = read
@@ -57,6 +59,6 @@ def _read(settings: ReadSettings, endpoint: Endpoint, hosts: AllowedHosts) -> An
     # The toolkit makes the tool's schema from these.
     declared.__signature__ = Signature([Parameter(_CONTEXT, Parameter.POSITIONAL_ONLY), *parameters])
     declared.__annotations__ = {_CONTEXT: Context} | {
-        name: one.annotation for name, one in settings.args.items()
+        name: one.annotation(name) for name, one in settings.args.items()
     }
     return read

@@ -3,6 +3,7 @@
 import re
 
 from blastwall.connectors.http.credentials import Credentials
+from blastwall.connectors.http.json_paths import ABSENT, only, value_at
 from blastwall.connectors.http.settings import ReadSettings
 from blastwall.connectors.rest import Answer
 from blastwall.domain import limits
@@ -26,21 +27,11 @@ def result_of(answer: Answer, settings: ReadSettings, credentials: Credentials) 
         if not _TEXTUAL.match(kind):
             raise Refused(f"{answer.host} answered with {shorten(kind, 80)}, which is not text") from None
         return {"text": credentials.hide(well_formed(text))}
-    return {"data": _kept(selected(data, settings.select, answer.host), settings.keep)}
+    data = selected(data, settings.select, answer.host)
+    return {"data": only(data, settings.keep) if settings.keep else data}
 
 
 def selected(data: Json, path: str | None, host: str) -> Json:
-    for step in path.split(".") if path else ():
-        if isinstance(data, dict) and step in data:
-            data = data[step]
-        elif isinstance(data, list) and step.isdecimal() and int(step) < len(data):
-            data = data[int(step)]
-        else:
-            raise Refused(f"the answer of {host} has no {path}, only {shorten(str(data), _QUOTED_CHARS)}")
-    return data
-
-
-def _kept(data: Json, keys: list[str] | None) -> Json:
-    if keys and isinstance(data, list):
-        return [_kept(item, keys) for item in data]
-    return {key: data[key] for key in keys if key in data} if keys and isinstance(data, dict) else data
+    if (part := value_at(data, path)) is ABSENT:
+        raise Refused(f"the answer of {host} has no {path}, only {shorten(str(data), _QUOTED_CHARS)}")
+    return part

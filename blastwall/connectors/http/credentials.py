@@ -1,6 +1,7 @@
 """What a connector adds to its requests, and keeps out of their results."""
 
 import json
+from base64 import b64encode
 from dataclasses import dataclass, field, replace
 from typing import Self
 from urllib.parse import quote, quote_plus
@@ -48,13 +49,16 @@ class Credentials:
         return cls(headers, query, tuple(secrets), settings)
 
     def with_personal(self, credential: Credential) -> Self:
-        name = self.settings.credential_header
-        own = {name: f"Bearer {credential.secret}" if name.lower() == "authorization" else credential.secret}
+        name, scheme = self.settings.credential_header, self.settings.credential_scheme
+        if scheme is None:
+            scheme = "Bearer" if name.lower() == "authorization" else ""
+        sent = b64encode(credential.secret.encode()).decode() if scheme == "Basic" else credential.secret
+        own = {name: f"{scheme} {sent}" if scheme else sent}
         if self.settings.subject_header and credential.subject:
             own[self.settings.subject_header] = credential.subject
         if not all(value.isascii() and value.isprintable() for value in own.values()):
             raise Refused("The person's credential or id holds a character that HTTP cannot carry.")
-        return replace(self, headers=self.headers | own, secrets=(*self.secrets, credential.secret))
+        return replace(self, headers=self.headers | own, secrets=(*self.secrets, credential.secret, sent))
 
     def check_route(self, place: Place, origin: httpx2.URL) -> None:
         if (self.secrets or self.settings.credential) and not is_private_route(origin):

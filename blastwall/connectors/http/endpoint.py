@@ -1,15 +1,18 @@
 """The requests of one declared tool: all to one origin, as the person."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from urllib.parse import urlencode
 
 import httpx2
 
 from blastwall.connectors.http.answers import selected
 from blastwall.connectors.http.credentials import Credentials
-from blastwall.connectors.http.settings import Source
-from blastwall.connectors.http.template import Template
-from blastwall.connectors.rest import Answer, Api, People, Session
+from blastwall.connectors.http.settings import FORM, JSON, RequestSettings, Source
+from blastwall.connectors.http.template import Template, form_pairs
+from blastwall.connectors.rest import Answer, Api, People, Session, differing
+from blastwall.connectors.rest.numbers import request_body
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.tools import Credential, Refused, RetryLater
 from blastwall_client.errors import BlastwallError, InvalidInput
@@ -25,10 +28,17 @@ class Reading:
 
 
 class Endpoint(Api):
-    def __init__(self, templates: Mapping[str, Template], credentials: Credentials, people: People) -> None:
+    def __init__(
+        self,
+        settings: RequestSettings,
+        templates: Mapping[str, Template],
+        credentials: Credentials,
+        people: People,
+    ) -> None:
         """`templates` are by their key in the config: url, record, made, find and undo."""
         super().__init__(str(templates["url"].origin), credentials.settings.credential)
-        self.templates, self.people, self._credentials = templates, people, credentials
+        self.templates, self.people, self._success = templates, people, settings.success
+        self._credentials = replace(credentials, headers=settings.headers | credentials.headers)
 
     def headers(self, credential: Credential) -> Mapping[str, str]:
         return self._credentials.with_personal(credential).headers
@@ -48,6 +58,15 @@ class Endpoint(Api):
             return Refused(f"{error.message} (it asks for no request until Retry-After: {asked})")
         return error
 
+    def refusal(self, session: Session, answer: Answer) -> BlastwallError | None:
+        """What an answer with a good status says against the tool's `success`."""
+        data = None
+        with suppress(Refused):
+            data = answer.json() if self._success else None
+        if isinstance(data, dict) and data.keys() & differing(data, self._success):
+            return self.error(session, answer, writes=False)
+        return None
+
     def path(self, which: str, values: JsonObject) -> str:
         template = self.templates[which]
         if "_id" in template.args and "_id" not in values:
@@ -62,13 +81,21 @@ class Endpoint(Api):
         session: Session,
         method: str,
         path: str,
-        body: JsonObject | None = None,
+        body: Json = None,
         headers: Mapping[str, str] | None = None,
         accept: Collection[int] = (),
+        content_type: str = JSON,
     ) -> Answer:
-        headers = {**self._credentials.headers, **(headers or {})}
-        query = self._credentials.query
-        return session.request(method, path, params=query, json=body, headers=headers, accept=accept)
+        headers, content = {**self._credentials.headers, **(headers or {})}, None
+        if body is not None:
+            content = _form(body) if content_type == FORM else request_body(body)
+            headers = headers if content_type == JSON else headers | {"Content-Type": content_type}
+        query, had_written = self._credentials.query, session.has_written
+        answer = session.request(method, path, params=query, content=content, headers=headers, accept=accept)
+        if answer.is_success and (refusal := self.refusal(session, answer)):
+            session.has_written = had_written
+            raise refusal
+        return answer
 
     def read(self, session: Session, which: str, source: Source, values: JsonObject) -> Reading | None:
         """None if there is no such record."""
@@ -85,3 +112,7 @@ class Endpoint(Api):
         if reading and not isinstance(reading.data, dict):
             raise Refused(f"The answer to `{which}` is no JSON object. Does it need `select`?")
         return reading
+
+
+def _form(body: JsonObject) -> bytes:
+    return urlencode([pair for name, value in body.items() for pair in form_pairs(name, value)]).encode()

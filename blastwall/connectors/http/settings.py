@@ -1,33 +1,18 @@
 """The http connector's keys in blastwall.toml."""
 
-import keyword
 import re
-from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    JsonValue,
-    TypeAdapter,
-    ValidationError,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, Field, JsonValue, StrictBool, model_validator
 
+from blastwall.connectors.http.arguments import Arguments
 from blastwall.connectors.http.hosts import check_host
 from blastwall.domain import limits
 from blastwall.infra.settings import Section
 from blastwall.tools.options import ReadOptions, WriteOptions
 
-_VALUE_CHARS = 1_000
-_TYPES: dict[str, Any] = {"text": str, "integer": int, "number": float, "flag": bool, "date": date}
-
-
-def _check_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", name) or keyword.iskeyword(name):
-        raise ValueError("an argument's name has letters, digits and '_', and is no Python keyword")
-    return name
+JSON = "application/json"
+FORM = "application/x-www-form-urlencoded"
 
 
 def _check_header(name: str) -> str:
@@ -36,61 +21,33 @@ def _check_header(name: str) -> str:
     return name
 
 
-class Argument(Section):
-    type: Literal["text", "integer", "number", "flag", "date"] = "text"
-    description: str | None = None
-    choices: Annotated[list[str], Field(min_length=1)] | None = None
-    pattern: str | None = None
-    """Must match the whole value."""
-    default: Any = None
-    optional: bool = False
-    """Left out of the query if it is not given."""
-
-    @property
-    def is_required(self) -> bool:
-        return self.default is None and not self.optional
-
-    @property
-    def annotation(self) -> Any:
-        kind = _TYPES[self.type]
-        if self.choices:
-            kind = Literal[tuple(self.choices)]
-        elif self.type == "text":
-            whole = self.pattern and f"^(?:{self.pattern})$"
-            kind = Annotated[str, Field(min_length=1, max_length=_VALUE_CHARS, pattern=whole)]
-        return Annotated[kind if self.is_required else kind | None, Field(description=self.description)]
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.type != "text" and (self.choices or self.pattern):
-            raise ValueError("only text has choices or a pattern")
-        try:
-            adapter = TypeAdapter(self.annotation)
-        except Exception:  # noqa: BLE001 (pydantic's core has no public error for this)
-            raise ValueError("pattern is not a regular expression, or has a look-around") from None
-        try:
-            if self.default is not None:
-                adapter.validate_python(self.default)
-        except ValidationError:
-            raise ValueError("default is not a value that the argument may have") from None
-        return self
+def _check_content_type(name: str) -> str:
+    if name != FORM and not re.fullmatch(r"application/([\w.-]+\+)?json", name, re.ASCII):
+        raise ValueError(f"must be {JSON}, a type that ends in +json, or {FORM}")
+    return name
 
 
-_Shorthand = BeforeValidator(lambda given: {"type": given} if isinstance(given, str) else given)
 _Header = Annotated[str, AfterValidator(_check_header)]
-_Arguments = dict[Annotated[str, AfterValidator(_check_name)], Annotated[Argument, _Shorthand]]
+_Headers = dict[_Header, Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")]]
 _Method = Literal["POST", "PUT", "PATCH", "DELETE"]
 _Constants = dict[str, JsonValue]
 
 
-class ReadSettings(ReadOptions):
-    do: Literal["read"]
+class RequestSettings(BaseModel):
     url: str
-    args: _Arguments = Field(default_factory=dict)
+    args: Arguments = Field(default_factory=dict)
+    """In a write, those that are not slots of `url` go in the body."""
+    headers: _Headers = Field(default_factory=dict)
+    success: _Constants = Field(default_factory=dict)
+    """For an API that refuses with status 200: an answer with other values in these fields is a refusal."""
+
+
+class ReadSettings(RequestSettings, ReadOptions):
+    do: Literal["read"]
     select: str | None = None
     """The dotted path to the part of a JSON answer that is returned."""
     keep: Annotated[list[str], Field(min_length=1)] | None = None
-    """The keys that are returned of that part, or of each of its items."""
+    """The keys or dotted paths that are returned of that part, or of each of its items."""
     max_bytes: Annotated[int, Field(strict=True, ge=1, le=limits.RESULT_BYTES)] = 1_000_000
 
 
@@ -101,18 +58,25 @@ class Source(Section):
     select: str | None = None
 
 
-class RecordSource(Source):
+class ShownSource(Source):
+    fields: dict[str, str] = Field(default_factory=dict)
+    """For a field that the record shows in another form than is sent: the dotted path to its value."""
+
+
+class RecordSource(ShownSource):
     """The record that the write is about."""
 
     attributes: list[str] = Field(default_factory=list)
-    """Its fields that policy conditions see."""
+    """The keys or dotted paths that policy conditions see."""
     owner: str | None = None
     """The dotted path to its owner's id or email, which conditions see as a user's name."""
 
 
-class MadeSource(Source):
+class MadeSource(ShownSource):
     """The record that a create has made."""
 
+    target: str | None = None
+    """Its name in the ledger, with `{_id}`."""
     volatile: list[str] = Field(default_factory=list)
     gone: _Constants = Field(default_factory=dict)
     """With these values it counts as undone, although it is still there."""
@@ -129,15 +93,13 @@ class UndoRequest(Section):
     body: _Constants = Field(default_factory=dict)
 
 
-class WriteSettings(WriteOptions):
+class WriteSettings(RequestSettings, WriteOptions):
     method: _Method
-    url: str
     target: str
-    args: _Arguments = Field(default_factory=dict)
-    """Those that are not slots of `url` go in the body."""
     body: _Constants = Field(default_factory=dict)
     wrap: str | None = None
     """The body is sent beneath this key."""
+    content_type: Annotated[str, AfterValidator(_check_content_type)] = JSON
     key_header: _Header | None = None
     key_field: str | None = None
     find: FindSource | None = None
@@ -148,9 +110,12 @@ class WriteSettings(WriteOptions):
             raise ValueError("honours_key and find need key_header or key_field, to send the key in")
         if self.settle is not None and not (self.find or self.honours_key):
             raise ValueError("settle needs find or honours_key")
-        if twice := [name for name in self.body if name in self.args]:
+        sent = [one.sent_as or name for name, one in self.args.items() if f"{{{name}}}" not in self.url]
+        if twice := [name for name in sent if sent.count(name) > 1]:
+            raise ValueError(f"two arguments are sent as {twice[0]!r}")
+        if twice := [name for name in self.body if name in sent]:
             raise ValueError(f"{twice[0]!r} is both in args and in body")
-        if self.key_field in [*self.args, *self.body]:
+        if self.key_field in [*sent, *self.body]:
             raise ValueError("key_field cannot be in args or in body")
         return self
 
@@ -160,6 +125,10 @@ class UpdateSettings(WriteSettings):
     tier: Literal[1, 2, 3] = 2
     method: _Method = "PATCH"
     record: RecordSource
+    replaces: StrictBool = False
+    """The request replaces the whole record, so it carries the other arguments' present values."""
+    restores: list[str] | None = None
+    """The fields that an undo can put back. With this key, a call that it could not take back is tier 3."""
 
 
 class CreateSettings(WriteSettings):
@@ -167,6 +136,8 @@ class CreateSettings(WriteSettings):
     tier: Literal[1, 2, 3] = 3
     method: _Method = "POST"
     record: RecordSource | None = None
+    whole_body: str | None = None
+    """The argument whose value is the body, such as a list."""
     select: str | None = None
     """The dotted path to the new record in the answer."""
     id: str = "id"
@@ -178,6 +149,10 @@ class CreateSettings(WriteSettings):
     def _check_undo(self) -> Self:
         if self.tier == 2 and self.undo is None:
             raise ValueError("a tier-2 write must declare undo")
+        sent = [name for name in self.args if f"{{{name}}}" not in self.url]
+        is_alone = sent == [self.whole_body] and not (self.body or self.wrap or self.key_field)
+        if self.whole_body and (not is_alone or self.content_type == FORM):
+            raise ValueError("whole_body must name the one argument of a JSON body that has nothing else")
         return self
 
 
@@ -190,9 +165,7 @@ TOOL_SETTINGS: dict[str, type[ReadSettings | CreateSettings | UpdateSettings]] =
 
 class HttpSettings(Section):
     allowed_hosts: Annotated[list[Annotated[str, AfterValidator(check_host)]], Field(min_length=1)]
-    headers: dict[_Header, Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")]] = Field(
-        default_factory=dict
-    )
+    headers: _Headers = Field(default_factory=dict)
     token_env: str | None = None
     """Sent as a bearer token."""
     headers_env: dict[_Header, str] = Field(default_factory=dict)
@@ -200,7 +173,8 @@ class HttpSettings(Section):
     credential: str | None = None
     """Its name in `[credentials]`: every request is then the person's."""
     credential_header: _Header = "Authorization"
-    """In any other header, the secret goes without "Bearer"."""
+    credential_scheme: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]*$")] | None = None
+    """The word before the secret: by default "Bearer" in Authorization, and none in any other header."""
     subject_header: _Header | None = None
     """For impersonation: the header that names the person."""
     tools: dict[str, dict[str, Any]] = Field(default_factory=dict)

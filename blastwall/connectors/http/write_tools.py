@@ -4,12 +4,14 @@ from typing import Any
 
 from pydantic import Field, create_model
 
+from blastwall.connectors.http.arguments import Argument
 from blastwall.connectors.http.credentials import Credentials
 from blastwall.connectors.http.endpoint import Endpoint
 from blastwall.connectors.http.hosts import AllowedHosts, origin_of
-from blastwall.connectors.http.settings import Argument, CreateSettings, UpdateSettings
+from blastwall.connectors.http.settings import CreateSettings, UpdateSettings
 from blastwall.connectors.http.template import SLOT, Template
-from blastwall.connectors.http.writes import Create, DeclaredWrite, Update
+from blastwall.connectors.http.updates import Update
+from blastwall.connectors.http.writes import Create, DeclaredWrite
 from blastwall.connectors.rest import People
 from blastwall.infra.config_tables import Place, tool_options
 from blastwall.tools import Toolkit
@@ -27,27 +29,49 @@ def add_write(
             "a write acts as somebody, so the connector needs `credential`. "
             'For a service account, name one with type = "shared"'
         )
-    always_given = {
-        key: one for key, one in settings.args.items() if not one.optional or one.default is not None
-    }
-    for slot in SLOT.findall(settings.target):
-        (place / "target").choose(slot, always_given)
+    _check_targets(place, settings)
     # Under neutral names, since an argument may be called `find` or `copy`.
-    fields: dict[str, Any] = {
-        f"field {key}": (one.annotation, Field(... if one.is_required else one.default, alias=key, title=key))
-        for key, one in settings.args.items()
-    }
+    fields: dict[str, Any] = {f"field {key}": _field(key, one) for key, one in settings.args.items()}
     base: type[DeclaredWrite] = Create if isinstance(settings, CreateSettings) else Update
-    model = create_model(name, __base__=base, **fields)
+    model: Any = create_model(name, __base__=base, **fields)
     model.settings, model.shares_target = settings, not SLOT.search(settings.target)
-    model.endpoint = Endpoint(_templates(place, settings, credentials), credentials, people)
+    model.endpoint = Endpoint(settings, _templates(place, settings, credentials), credentials, people)
     optional = {"find": DeclaredWrite.look_up, "made": Create.read_made, "undo": Create.take_back}
     for key in optional.keys() & model.endpoint.templates.keys():
         setattr(model, "current" if key == "made" else key, optional[key])
     record, options = settings.record, tool_options(settings, f"Use to {name.replace('_', ' ')}.")
-    attributes = [*record.attributes, *(["owner"] if record.owner else [])] if record else []
+    paths = [*record.attributes, *(["owner"] if record.owner else [])] if record else []
+    attributes = [path.partition(".")[0] for path in paths]
+    if isinstance(settings, UpdateSettings):
+        for key, names in (("restores", settings.restores or ()), ("record.fields", settings.record.fields)):
+            for field in names:
+                (place / key).choose(field, model.body_fields())
+        attributes += [] if settings.restores is None else ["no_undo"]
     with place.registering():
         toolkit.write(name=name, attributes=attributes, **options)(model)
+
+
+def _field(name: str, argument: Argument) -> Any:
+    options: dict[str, Any] = {"alias": name, "title": name}
+    if argument.nullable and argument.optional and argument.default is None:
+        # A factory keeps "default: null" out of the schema: leaving a field out is not clearing it.
+        options["default_factory"] = lambda: None
+    elif not argument.is_required:
+        options["default"] = argument.default
+    return argument.annotation(name), Field(**options)
+
+
+def _check_targets(place: Place, settings: _Settings) -> None:
+    always_given = {
+        key: one
+        for key, one in settings.args.items()
+        if (not one.optional or one.default is not None) and not one.nullable and one.type != "object"
+    }
+    for slot in SLOT.findall(settings.target):
+        (place / "target").choose(slot, always_given)
+    made = settings.made if isinstance(settings, CreateSettings) else None
+    for slot in SLOT.findall(made.target or "" if made else ""):
+        (place / "made" / "target").choose(slot, always_given | {"_id": Argument()})
 
 
 def _templates(place: Place, settings: _Settings, credentials: Credentials) -> dict[str, Template]:

@@ -1,17 +1,20 @@
-"""Declared writes. A value is a slot of a URL or a field of a JSON body, and nothing else."""
+"""Declared writes. A value is a slot of a URL or a field of the body, and nothing else."""
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager, suppress
-from typing import ClassVar
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 import httpx2
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from blastwall.connectors.http.answers import selected
-from blastwall.connectors.http.credentials import HIDDEN
+from blastwall.connectors.http.arguments import ANY_VALUE, Argument
 from blastwall.connectors.http.endpoint import Endpoint, Reading
+from blastwall.connectors.http.json_paths import ABSENT, field_at, only, value_at
 from blastwall.connectors.http.settings import CreateSettings, UpdateSettings
 from blastwall.connectors.http.template import SLOT, spell
-from blastwall.connectors.rest import Session, gone_or_hidden
+from blastwall.connectors.rest import Answer, Session, gone_or_hidden
 from blastwall.connectors.rest.numbers import comparable
 from blastwall.domain.values import Json, JsonObject, fingerprint
 from blastwall.tools import Conflict, Context, Preview, Refused, Write
@@ -21,6 +24,25 @@ from blastwall_client.errors import BlastwallError
 class DeclaredWrite(Write):
     endpoint: ClassVar[Endpoint]
     settings: ClassVar[CreateSettings | UpdateSettings]
+
+    @classmethod
+    def body_fields(cls) -> dict[str, Argument]:
+        """By their names in the body."""
+        slots = cls.endpoint.templates["url"].args
+        given = {one.sent_as or name: one for name, one in cls.settings.args.items() if name not in slots}
+        return given | dict.fromkeys(cls.settings.body, ANY_VALUE)
+
+    @model_serializer(mode="wrap")
+    def _only_given_nulls(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """A null in the payload clears a nullable field, so one that was left out must stay out."""
+        left_out = {
+            name
+            for name, one in self.settings.args.items()
+            if one.nullable and f"field {name}" not in self.model_fields_set
+        }
+        return {
+            name: value for name, value in dump(self).items() if value is not None or name not in left_out
+        }
 
     def look_up(self, ctx: Context) -> JsonObject | None:
         """The tool's `find`, if it declares one."""
@@ -39,25 +61,30 @@ class DeclaredWrite(Write):
 
     def _values(self) -> JsonObject:
         given = self.model_dump(mode="json", by_alias=True)
-        defaults = {name: one.default for name, one in self.settings.args.items()}
-        values = {name: defaults[name] if value is None else value for name, value in given.items()}
-        return {name: value for name, value in values.items() if value is not None}
+        args = self.settings.args
+        values = {
+            name: args[name].default if value is None and not args[name].nullable else value
+            for name, value in given.items()
+        }
+        return {name: value for name, value in values.items() if value is not None or args[name].nullable}
 
     def _body(self) -> JsonObject:
-        slots = self.endpoint.templates["url"].args
-        return {
-            name: value for name, value in self._values().items() if name not in slots
-        } | self.settings.body
+        args, slots = self.settings.args, self.endpoint.templates["url"].args
+        given = {
+            args[name].sent_as or name: value for name, value in self._values().items() if name not in slots
+        }
+        return given | self.settings.body
 
     def _target(self) -> str:
-        values = self._values()
-        return SLOT.sub(lambda slot: quote(spell(values[slot[1]]), safe="@"), self.settings.target)
+        return _filled(self.settings.target, self._values())
 
     def _record(self, session: Session) -> Reading | None:
-        assert self.settings.record is not None
-        return self.endpoint.read_record(session, "record", self.settings.record, self._values())
+        source = self.settings.record
+        assert source is not None
+        read = self.endpoint.read if source.fields else self.endpoint.read_record
+        return read(session, "record", source, self._values())
 
-    def _previewed_record(self, ctx: Context) -> tuple[JsonObject, JsonObject]:
+    def _previewed_record(self, ctx: Context) -> tuple[Json, JsonObject]:
         """The record, and its attributes."""
         self.endpoint.path(
             "url", self._values()
@@ -67,9 +94,8 @@ class DeclaredWrite(Write):
                 return {}, {}
             if (reading := self._record(session)) is None:
                 raise Refused(f"There is no {self._target()}.")
-        attributes = {
-            name: comparable(value) for name, value in reading.data.items() if name in source.attributes
-        }
+        is_object = isinstance(reading.data, dict)
+        attributes: JsonObject = comparable(only(reading.data, source.attributes)) if is_object else {}
         if source.owner:
             owner = _at(reading.data, source.owner)
             owner = None if owner is None else str(owner)
@@ -77,71 +103,20 @@ class DeclaredWrite(Write):
             attributes["owner"] = self.endpoint.people.user(self.endpoint.credential or "", owner, email)
         return reading.data, attributes
 
-    def _request(
-        self, ctx: Context, body: JsonObject, etag: str | None
-    ) -> tuple[JsonObject | None, dict[str, str]]:
-        """Its body and its headers."""
-        settings = self.settings
+    def _headers(self, ctx: Context, etag: str | None) -> dict[str, str]:
         headers = {"X-Blastwall-Run": ctx.run_id, "X-Blastwall-User": quote(ctx.user, safe="@")}
-        headers |= {settings.key_header: ctx.key} if settings.key_header else {}
-        headers |= {"If-Match": etag} if etag else {}
-        body = body | ({settings.key_field: ctx.key} if settings.key_field else {})
-        return ({settings.wrap: body} if settings.wrap else body) if body else None, headers
+        headers |= {self.settings.key_header: ctx.key} if self.settings.key_header else {}
+        return headers | ({"If-Match": etag} if etag else {})
 
+    def _wrapped(self, ctx: Context, fields: JsonObject) -> JsonObject | None:
+        settings = self.settings
+        body = fields | ({settings.key_field: ctx.key} if settings.key_field else {})
+        return ({settings.wrap: body} if settings.wrap else body) if body else None
 
-class Update(DeclaredWrite):
-    settings: ClassVar[UpdateSettings]
-
-    def preview(self, ctx: Context) -> Preview:
-        if not (after := self._body()):
-            raise Refused("Give at least one field to change.")
-        record, attributes = self._previewed_record(ctx)
-        if absent := [name for name in after if name not in record]:
-            raise Refused(f"{self._target()} shows no field {absent[0]!r}, so an undo could not restore it.")
-        if masked := [name for name in after if HIDDEN in str(record[name])]:
-            raise Refused(f"{masked[0]} of {self._target()} holds a secret, so an undo could not restore it.")
-        return Preview(target=self._target(), attributes=attributes, before=_pick(record, after), after=after)
-
-    def apply(self, ctx: Context) -> JsonObject:
-        after = ctx.after or {}
-        with self._session(ctx) as session:
-            reading = self._existing(session)
-            now = _pick(reading.data, after)
-            # An earlier attempt may have landed, and then the receiver will know its key.
-            if now != ctx.before and not (self.settings.honours_key and now == after):
-                raise Conflict(f"Someone has changed {self._target()}.")
-            self._set(ctx, session, after, reading.etag)
-            with suppress(BlastwallError):  # The write stands, whether or not it can be read back.
-                return _as_written(_pick(self._existing(session).data, after), after)
-        return {}
-
-    def current(self, ctx: Context, receipt: JsonObject) -> JsonObject | None:
-        with self._session(ctx) as session:
-            reading = self._record(session)
-        return _pick(reading.data, self._body()) if reading else None
-
-    def undo(self, ctx: Context, receipt: JsonObject) -> None:
-        before = ctx.before or {}
-        with self._session(ctx) as session:
-            reading = self._existing(session)
-            now = _pick(reading.data, before)
-            if now == before:
-                return
-            if not (ctx.force or now == ctx.after or fingerprint(now) == receipt.get("written")):
-                raise Conflict(f"Someone has changed {self._target()} since it was written.")
-            self._set(ctx, session, before, reading.etag)
-            now = _pick(self._existing(session).data, before)
-        if kept := [name for name in before if now[name] != before[name]]:
-            raise Refused(f"The receiver accepted the undo, but did not restore {', '.join(kept)}.")
-
-    def _existing(self, session: Session) -> Reading:
-        if (reading := self._record(session)) is None:
-            raise Conflict(f"There is no longer a {self._target()}.")
-        return reading
-
-    def _set(self, ctx: Context, session: Session, fields: JsonObject, etag: str | None) -> None:
-        path = self.endpoint.path("url", self._values())
-        self.endpoint.send(session, self.settings.method, path, *self._request(ctx, fields, etag))
+    def _send(self, ctx: Context, session: Session, body: Json, etag: str | None = None) -> Answer:
+        settings, path = self.settings, self.endpoint.path("url", self._values())
+        headers = self._headers(ctx, etag)
+        return self.endpoint.send(session, settings.method, path, body, headers, (), settings.content_type)
 
 
 class Create(DeclaredWrite):
@@ -151,22 +126,25 @@ class Create(DeclaredWrite):
         return Preview(target=self._target(), attributes=self._previewed_record(ctx)[1], after=self._body())
 
     def apply(self, ctx: Context) -> JsonObject:
-        after, receipt = ctx.after or {}, {}
+        settings, after, receipt = self.settings, ctx.after or {}, {}
+        body = next(iter(after.values()), None) if settings.whole_body else self._wrapped(ctx, after)
+        if body is None and self.body_fields():  # Many servers refuse a request that lacks its body.
+            body = {settings.wrap: {}} if settings.wrap else {}
         with self._session(ctx) as session:
-            path = self.endpoint.path("url", self._values())
-            answer = self.endpoint.send(session, self.settings.method, path, *self._request(ctx, after, None))
+            answer = self._send(ctx, session, body)
             with suppress(BlastwallError):  # The write stands, whatever its answer lacks.
-                receipt = self._identity(selected(answer.json(), self.settings.select, answer.host))
+                receipt = self._identity(selected(answer.json(), settings.select, answer.host))
             with suppress(BlastwallError):
-                if self.settings.made and (made := self._made(session, receipt)):
-                    receipt |= _as_written(made.data, after)
+                if settings.made and (made := self._made(session, receipt)):
+                    dropped = not_stored(made.data, {} if settings.whole_body else after)
+                    receipt |= as_written(self._watched(made.data), dropped)
         return receipt
 
     def read_made(self, ctx: Context, receipt: JsonObject) -> JsonObject | None:
         """The tool's `current`, if it declares `made`."""
         with self._session(ctx) as session:
             made = self._made(session, receipt)
-        return dict(made.data) if made else None
+        return self._watched(made.data) if made else None
 
     def take_back(self, ctx: Context, receipt: JsonObject) -> None:
         """The tool's `undo`, if it declares one."""
@@ -178,23 +156,29 @@ class Create(DeclaredWrite):
                     if ctx.force:
                         raise gone_or_hidden(ctx, "What was made")
                     return
-                if not ctx.force and receipt.get("written") not in (None, fingerprint(made.data)):
+                if not ctx.force and receipt.get("written") not in (
+                    None,
+                    fingerprint(self._watched(made.data)),
+                ):
                     raise Conflict(f"Someone has changed what was made for {self._target()}.")
                 # A validator belongs to one URL.
                 same = self.endpoint.path("made", self._slots(receipt)) == self._undo_path(receipt)
                 etag = made.etag if same else None
-            body, headers = self._request(ctx, request.body, etag)
             deletes = request.method == "DELETE"
-            body = None if deletes and not request.body else body
+            body = None if deletes and not request.body else self._wrapped(ctx, request.body)
+            path, headers = self._undo_path(receipt), self._headers(ctx, etag)
             gone = [httpx2.codes.GONE] if deletes else []
-            self.endpoint.send(session, request.method, self._undo_path(receipt), body, headers, gone)
+            self.endpoint.send(session, request.method, path, body, headers, gone, self.settings.content_type)
 
     def _undo_path(self, receipt: JsonObject) -> str:
         return self.endpoint.path("undo", self._slots(receipt))
 
     def _identity(self, record: Json) -> JsonObject:
         found = _at(record, self.settings.id)
-        return {"id": found} if isinstance(found, str | int) else {}
+        if not isinstance(found, str | int):
+            return {}
+        target = self.settings.made and self.settings.made.target
+        return {"id": found} | ({"target": _filled(target, self._slots({"id": found}))} if target else {})
 
     def _slots(self, receipt: JsonObject) -> JsonObject:
         return self._values() | ({"_id": receipt["id"]} if receipt.get("id") is not None else {})
@@ -203,24 +187,51 @@ class Create(DeclaredWrite):
         source = self.settings.made
         assert source is not None
         made = self.endpoint.read_record(session, "made", source, self._slots(receipt))
-        if made is None or (source.gone and _pick(made.data, source.gone) == source.gone):
+        if made is None or (source.gone and all(made.data.get(k) == v for k, v in source.gone.items())):
             return None
-        return Reading(
-            {name: value for name, value in made.data.items() if name not in source.volatile}, made.etag
-        )
+        # With the wrong `id`, such as a global one where the URL takes a number, this is somebody else's.
+        found = _at(made.data, self.settings.id)
+        if "id" in receipt and found is not None and str(found) != str(receipt["id"]):
+            raise Refused(
+                "`made` gave another record than the one that was made. Is `id` what its URL takes?"
+            )
+        return made
+
+    def _watched(self, record: JsonObject) -> JsonObject:
+        """In the form of an update's `before`, so that an undo's preview can lay one over the other."""
+        source = self.settings.made
+        assert source is not None
+        values = {name: field_at(record, path) for name, path in source.fields.items()}
+        values = {
+            name: value or [] if "*" in source.fields[name] else value for name, value in values.items()
+        }
+        shown = record | {name: value for name, value in values.items() if value is not ABSENT}
+        return {name: value for name, value in shown.items() if name not in source.volatile}
 
 
 def _at(data: Json, path: str) -> Json:
-    with suppress(Refused):
-        return selected(data, path, "")
-    return None
+    return None if (value := value_at(data, path)) is ABSENT else value
 
 
-def _pick(record: JsonObject, fields: JsonObject) -> JsonObject:
-    return {name: record.get(name) for name in fields}
+def _filled(target: str, values: JsonObject) -> str:
+    return SLOT.sub(lambda slot: quote(spell(values[slot[1]]), safe="@"), target)
 
 
-def _as_written(state: JsonObject, asked: JsonObject) -> JsonObject:
+def as_written(state: JsonObject, dropped: list[str]) -> JsonObject:
     """For the receipt: what an undo must still find, and the fields that were not stored as asked."""
-    dropped = [name for name in asked if state.get(name) != asked[name]]
     return {"written": fingerprint(state)} | ({"dropped": dropped} if dropped else {})
+
+
+def not_stored(record: JsonObject, asked: JsonObject, unknown: Collection[str] = ()) -> list[str]:
+    return [name for name in asked if name not in unknown and not _shows(record.get(name), asked[name])]
+
+
+def _shows(shown: Json, asked: Json) -> bool:
+    """A record may show more than was sent: an object's other fields, or a whole label for its id."""
+    if isinstance(shown, dict) and shown != asked:
+        return (
+            not not_stored(shown, asked) if isinstance(asked, dict) else asked in filter(None, shown.values())
+        )
+    if isinstance(asked, list) and isinstance(items := shown or [], list):
+        return len(items) == len(asked) and all(any(_shows(item, one) for item in items) for one in asked)
+    return bool(shown == asked)

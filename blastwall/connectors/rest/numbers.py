@@ -24,7 +24,11 @@ def digits_of(value: Json) -> str | None:
 
 def comparable(value: Json) -> Json:
     """For a policy's conditions."""
-    return Decimal(digits) if (digits := digits_of(value)) else value
+    if digits := digits_of(value):
+        return Decimal(digits)
+    if isinstance(value, dict):
+        return {name: comparable(item) for name, item in value.items()}
+    return [comparable(item) for item in value] if isinstance(value, list) else value
 
 
 def request_body(value: Json) -> bytes:

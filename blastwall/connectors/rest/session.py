@@ -118,6 +118,7 @@ class Session:
         *,
         params: Mapping[str, Any] | None = None,
         json: Json = None,
+        content: bytes | None = None,
         headers: Mapping[str, str] | None = None,
         accept: Collection[int] = (),
         reads: bool = False,
@@ -127,7 +128,7 @@ class Session:
             raise Refused(f"{shorten(path, _QUOTED_CHARS)!r} is not a path")
         writes = method != "GET" and not reads
         url = httpx2.URL(self._api.url + path)
-        body = None if json is None else request_body(json)
+        body = content if json is None else request_body(json)
         request = httpx2.Request(method, url.copy_merge_params(params) if params else url, content=body)
         for more in ({"Content-Type": "application/json"} if body else {}, headers or {}, self._headers):
             request.headers.update(more)
