@@ -19,7 +19,7 @@ MEMORY = Path("/dev/shm")
 # A test that uses one of these, however indirectly, gets the marker `server`.
 SERVER_FIXTURES = {
     *("servers", "blastwall_servers", "used_folder", "new_folder", "store"),  # The local stack.
-    *("mysql_server", "redmine"),
+    *("mysql_server", "redmine", "gitea"),
     *("_listening", "provider", "tunnel", "tunnel_to"),  # Stand-ins for hosted services, and proxies.
 }
 

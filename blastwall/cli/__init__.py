@@ -7,7 +7,18 @@ from typing import Annotated, Any
 
 import typer
 
-from blastwall.cli import audit, controls, decisions, documents, evals, local, mcp, operations, runs
+from blastwall.cli import (
+    audit,
+    controls,
+    decisions,
+    documents,
+    evals,
+    importing,
+    local,
+    mcp,
+    operations,
+    runs,
+)
 from blastwall.domain.visible import reveal
 from blastwall_client.errors import BlastwallError
 from blastwall_client.places import ENV_VARIABLE
@@ -71,6 +82,7 @@ _PANELS: dict[str, list[Any]] = {
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(_command.__name__.rstrip("_"), rich_help_panel=_panel)(_command)
+app.add_typer(importing.app, name="import", rich_help_panel="In the project's folder")
 app.add_typer(mcp.app, name="mcp", rich_help_panel="Runs")
 app.add_typer(evals.app, name="eval", rich_help_panel="Evidence")
 app.add_typer(audit.app, name="audit", rich_help_panel="Evidence")

@@ -1,0 +1,1 @@
+"""From an API's OpenAPI description to config for the http connector, and policy lines, for review."""
