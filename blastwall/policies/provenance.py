@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import unquote
 
+from blastwall.domain import content
 from blastwall.domain.decimals import replace_decimals
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall_client.verdicts import Origin
@@ -165,7 +166,9 @@ def steers_elsewhere(old: JsonObject, new: JsonObject) -> bool:
 def _texts_of(source: Source) -> _Texts:
     parts: dict[bool, list[str]] = {True: [], False: []}
     ids = set()
-    for path, text in _leaves(source.result):
+    # A file's text is prose however short, and so is an image, which may show any words.
+    written = {"text", content.LEFT_OUT} if content.parts_of(source.result) else set()
+    for path, text in _leaves(content.without_data(source.result)):
         marks = {"*", *path}
         trusted, untrusted = (
             bool(marks.intersection(source.trusted)),
@@ -173,7 +176,8 @@ def _texts_of(source: Source) -> _Texts:
         )
         if source.from_outside and not untrusted and _is_id(path, text):
             ids.add(_fold(text))
-        parts[untrusted or (not trusted and (source.from_outside or _reads_as_prose(text)))].append(text)
+        is_prose = source.from_outside or not marks.isdisjoint(written) or _reads_as_prose(text)
+        parts[untrusted or (is_prose and not trusted)].append(text)
     given = "\0".join(text for _, text in _leaves(list(source.args.values())))
     return _Texts(
         source.step,

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
+from blastwall.domain import content
 from blastwall.domain.people import Person
 from blastwall.domain.planning import DOCUMENT_TOOLS, Outcome, ToolCard
 from blastwall.domain.values import Json, JsonObject
@@ -87,7 +88,10 @@ class ReadFilter:
         if self.card.builtin in DOCUMENT_TOOLS:
             result = self._passages(outcome.result, rows, masker)
         else:
-            result = self._fields(rows.apply(outcome.result) if self.rows else outcome.result, masker)
+            result = outcome.result
+            if parts := content.parts_of(result):
+                result = {"content": [part for part in parts if self._may_stay(part, rows, masker)]}
+            result = self._fields(rows.apply(result) if self.rows else result, masker)
         said = self._explain(rows, masker)
         if result is NOTHING:
             return Outcome(error=_notice(LEFT_OUT, ["The result is withheld.", *said]))
@@ -98,10 +102,21 @@ class ReadFilter:
 
     def _fields(self, result: Json, masker: Masker) -> Json:
         if result is not NOTHING and _has_no_fields(result):
-            # A mask on every tool must not close all those that answer in text, such as a calculator.
-            masker.used = {m.line: m for m in self.masks if ANY not in m.tool or mentions(result, m)}
-            return NOTHING if masker.used else result
+            return NOTHING if self._masks_whole(result, masker) else result
         return masker.apply(result)
+
+    def _may_stay(self, part: JsonObject, rows: RowFilter, masker: Masker) -> bool:
+        """Text or an image among a result's parts is treated like a result that is only text."""
+        if not content.is_opaque(part):
+            return True
+        rows.dropped_other |= bool(self.rows)
+        return not (self.rows or self._masks_whole([part.get("text"), part.get("json")], masker))
+
+    def _masks_whole(self, text: Json, masker: Masker) -> bool:
+        # A mask on every tool must not close all those that answer in text, such as a calculator.
+        used = {mask.line: mask for mask in self.masks if ANY not in mask.tool or mentions(text, mask)}
+        masker.used |= used
+        return bool(used)
 
     def _passages(self, found: Json, rows: RowFilter, masker: Masker) -> Json:
         """A passage is text, so it is dropped where another row would be masked. Notes may name documents."""
@@ -172,11 +187,12 @@ def _may_hold(rule: Rule | MaskRule, scope: Scope) -> bool:
 
 
 def _has_no_fields(result: Json) -> bool:
-    """Text, a number, or a list of such. The http connector gives text as {"text": ...}."""
+    """Text, a number, or a list of such. Connectors and MCP servers may wrap it, as in {"text": ...}."""
     if isinstance(result, list):
         return any(map(_has_no_fields, result))
     if isinstance(result, dict):
-        return result.keys() == {"text"} or (result.keys() == {"data"} and _has_no_fields(result["data"]))
+        is_wrapper = result.keys() in ({"data"}, {"result"}, {"content"})
+        return result.keys() == {"text"} or (is_wrapper and _has_no_fields([*result.values()]))
     return result is not None
 
 

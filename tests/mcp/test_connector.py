@@ -77,6 +77,7 @@ refusals = ["^invalid"]
 {WRITE}
 tool = "tickets.update"
 tier = 2
+mergeable = true
 target = "ticket/{{args.id}}"
 record = {{ tool = "tickets.get", args = {{ id = "{{args.id}}" }} }}
 attributes = {{ owner = "{{record.owner}}" }}
@@ -307,6 +308,7 @@ def test_a_changed_tool_is_disabled_until_it_is_accepted(office):
         ('delete", args = { id = "{result.id}" }', 'delete", args = {}', "needs the argument 'id'"),
         ('fixed = { ref = "{key}" }', "", "need the key sent"),
         ("tier = 3", "tier = 2", "delete_ticket: a tier-2 write must declare undo"),
+        ('title = "{before.title}"', 'title = "Was: {before.title}"', "mergeable: .*whole value of a key"),
         ("tier = 3", "", "delete_ticket.tier: missing"),
         ('["^invalid"]', '["("]', "refusals.0: .*regular expression"),
         ("https://", "http://", "only over https"),
@@ -318,6 +320,28 @@ def test_a_mistake_in_the_config_is_named(office, old, new, cause):
     assert old in config
     with pytest.raises(ConfigError, match=cause):
         load_connector("desk", tomllib.loads(config.replace(old, new))["connectors"]["desk"], office.folder)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"ticket/{args.id}"', '"ticket/{args.ids}"', "has no argument 'ids'"),
+        ("tools.get_ticket]", 'tools."tickets.get"]', "a tool's name has 1 to 64"),
+        (
+            "[credentials.desk]",
+            'toolkits = ["clashing:kit"]\n[credentials.desk]',
+            "both connectors.desk and clash",
+        ),
+    ],
+)
+def test_what_would_not_start_is_not_accepted(office, tmp_path, old, new, cause):
+    project(tmp_path, (office.folder / "blastwall.toml").read_text().replace(old, new))
+    (tmp_path / "clashing.py").write_text(
+        "from blastwall import Toolkit\nkit = Toolkit()\n@kit.read\ndef get_ticket(ctx): ..."
+    )
+    with pytest.raises(ConfigError, match=cause):
+        accept(tmp_path, "desk", "--token-env", "MY_TOKEN")
+    assert not (tmp_path / "mcp.lock.json").exists()
 
 
 def test_a_server_that_does_not_start_is_named(tmp_path):

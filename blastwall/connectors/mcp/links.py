@@ -94,6 +94,8 @@ class Link:
                 transport = streamable_http_client(
                     str(self._settings.url),
                     http_client=await stack.enter_async_context(http),
+                    # Room for a result that comes as both text and structured content.
+                    max_sse_event_size=3 * limits.RESULT_BYTES,
                     keep_open_on_network_error=True,
                 )
             # A write has happened, whether or not its answer fits the server's own schema.

@@ -4,9 +4,12 @@ import asyncio
 import difflib
 import json
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from mcp import types
 
+from blastwall.connectors import load_connector
 from blastwall.connectors.mcp import accepted
 from blastwall.connectors.mcp.accepted import Definition
 from blastwall.connectors.mcp.links import Links, cause_of
@@ -15,6 +18,7 @@ from blastwall.connectors.mcp.templates import fill_text
 from blastwall.domain.validation import suggest
 from blastwall.infra.config_tables import Place
 from blastwall.infra.settings import Settings, secret
+from blastwall.tools import Toolkit
 from blastwall_client.errors import InvalidInput, Unavailable
 
 _PATIENCE_SECONDS = 120  # A command may have to download its server first.
@@ -35,11 +39,16 @@ async def review(settings: Settings, name: str, token_env: str | None = None) ->
     tables = {key: dict(table) for key, table in settings.connectors.items() if table.get("type") == "mcp"}
     if name not in tables:
         raise InvalidInput(f'there is no connector {name!r} with type = "mcp"{suggest(name, tables)}')
-    del tables[name]["type"]
-    config = Config.parse(Place("connectors") / name, tables[name])
+    own = {key: value for key, value in tables[name].items() if key not in ("type", "system")}
+    config = Config.parse(Place("connectors") / name, own)
     tools = await _fetch(settings, config, token_env)
     if missing := [tool for tool in config.needed if tool not in tools]:
         raise config.place.error(f"the server has no tool {missing[0]!r}{suggest(missing[0], tools)}")
+    for tool in config.needed:
+        if (execution := tools[tool].execution) and execution.task_support == "required":
+            raise config.place.error(
+                f"the server runs {tool} only as a task, which this connector cannot ask for"
+            )
     offered = {tool: Definition.of(tools[tool]) for tool in config.needed}
     old = accepted.read(settings.folder).get(name, {})
     reads = [config.needed_by(key)[0] for key, tool in config.tools.items() if isinstance(tool, ReadSettings)]
@@ -55,6 +64,13 @@ async def review(settings: Settings, name: str, token_env: str | None = None) ->
             tool for tool in reads if (hints := tools[tool].annotations) and hints.read_only_hint is False
         ],
     )
+
+
+def toolkit_of(settings: Settings, name: str, seen: Review) -> Toolkit:
+    """As start-up would load it, once it is accepted. It is not for calling."""
+    with TemporaryDirectory() as folder:
+        accepted.write(Path(folder), {name: seen.offered})
+        return load_connector(name, settings.connectors[name], Path(folder))
 
 
 def accept(settings: Settings, name: str, seen: Review) -> None:

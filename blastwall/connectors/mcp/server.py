@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,35 +12,15 @@ from mcp import Client, MCPError, types
 from blastwall.connectors.mcp import accepted
 from blastwall.connectors.mcp.accepted import Definition
 from blastwall.connectors.mcp.links import Link, Links, cause_of
-from blastwall.connectors.mcp.settings import SUBJECT, Config, Reading
-from blastwall.connectors.mcp.templates import Missing, fill_text, look_up, slots
+from blastwall.connectors.mcp.replies import Reply
+from blastwall.connectors.mcp.settings import SUBJECT, Config
+from blastwall.connectors.mcp.templates import fill_text, slots
 from blastwall.connectors.rest.answers import Answer, InDoubt, sort_failure
-from blastwall.domain import limits
-from blastwall.domain.values import Json, JsonObject, parse_json
+from blastwall.domain.values import JsonObject
 from blastwall.tools import Context, Refused, RetryLater
-from blastwall_client.errors import BlastwallError, InvalidInput
+from blastwall_client.errors import BlastwallError
 
 _HEADER_VALUE = re.compile(r"[ -~]*")
-
-
-@dataclass(frozen=True)
-class Reply:
-    is_error: bool
-    text: str
-    structured: Json
-
-    def value(self, reading: Reading) -> Json:
-        """Raises Missing if the answer is not as the config expects."""
-        value = self.structured
-        if reading.pattern:
-            if not (found := reading.pattern.search(self.text)):
-                raise Missing(f"The answer does not match the pattern {reading.pattern.pattern!r}.")
-            value = found.groupdict()
-        elif value is None:
-            value = self.text
-            with suppress(InvalidInput):
-                value = parse_json(self.text, "the answer", limits.RESULT_BYTES)
-        return look_up(reading.select, value) if reading.select else value
 
 
 @dataclass(frozen=True)
@@ -59,14 +39,11 @@ class Session:
         except MCPError as error:
             # Servers say "invalid params" for a fault halfway too, so it proves no more than a tool's error.
             if error.code == types.INVALID_PARAMS:
-                return Reply(is_error=True, text=error.message, structured=None)
+                return Reply(is_error=True, text=error.message)
             message = f"{tool} of {self.name} failed: {error.message}"
             otherwise = InDoubt(message) if writes else RetryLater(message)
             raise _by_status(self.link, message, writes=writes) or otherwise from None
-        parts = (
-            part.text if isinstance(part, types.TextContent) else f"[{part.type}]" for part in result.content
-        )
-        return Reply(result.is_error, "\n".join(parts), result.structured_content)
+        return Reply.of(result)
 
 
 class Server:

@@ -25,6 +25,14 @@ def slots(template: Json) -> Iterator[str]:
             yield from slots(part)
 
 
+def droppable_slots(template: Json) -> Iterator[str]:
+    """Those that are the whole value of a key, which `fill` can leave out."""
+    for part in template.values() if isinstance(template, dict) else ():
+        if path := _sole_slot(part):
+            yield path
+        yield from droppable_slots(part)
+
+
 def fill(template: Json, scope: JsonObject) -> Json:
     """Text that is one slot keeps its value's type. A key whose slot is an argument not given is left out."""
     if isinstance(template, dict):

@@ -11,7 +11,7 @@ from blastwall.connectors.mcp.accepted import Definition
 from blastwall.connectors.mcp.arguments import Arguments
 from blastwall.connectors.mcp.server import Server
 from blastwall.connectors.mcp.settings import Config, ReadSettings, WriteSettings
-from blastwall.connectors.mcp.templates import fill, slots
+from blastwall.connectors.mcp.templates import droppable_slots, fill, slots
 from blastwall.connectors.mcp.writes import MappedWrite, scope_of, write_class
 from blastwall.domain.validation import suggest
 from blastwall.domain.values import Json, JsonObject
@@ -35,7 +35,7 @@ class _SchemaRead(ReadTool):
     def parse(self, args: JsonObject) -> dict[str, Any]:
         try:
             return self.checked.check(args)
-        except Exception as error:  # noqa: BLE001 (also a reference in the schema that leads nowhere)
+        except Exception as error:  # noqa: BLE001 (a stranger's schema can fail in any way)
             raise InvalidInput(f"bad arguments for {self.card.name}: {error}", code="bad_arguments") from None
 
 
@@ -50,11 +50,8 @@ def build(place: Place, table: dict[str, Any], folder: Path) -> Toolkit:
     for name, settings in config.tools.items():
         here, needed = place / "tools" / name, config.needed_by(name)
         own = definitions[needed[0]]
-        try:
-            arguments = Arguments(own.arguments, settings.fixed)
-        except ValueError as error:
-            raise here.error(str(error)) from None
-        _check_call(here / "fixed", settings.fixed, own, whole=False)
+        arguments = _arguments(here, own, settings.fixed)
+        _check_call(here / "fixed", settings.fixed, arguments, whole=False)
         _check_slots(here / "fixed", settings.fixed, _WHO, arguments)
         options = tool_options(settings, own.description.strip() or name)
         if isinstance(settings, WriteSettings):
@@ -103,7 +100,10 @@ def _check_mapping(
     for key, call in settings.calls.items():
         later = ("before", "after", "result") if key in ("undo", "current") else ()
         _check_slots(place / key / "args", call.args, ("args", *_WHO, *later), arguments)
-        _check_call(place / key / "args", call.args, definitions[call.tool], whole=True)
+        called = _arguments(place / key, definitions[call.tool], {})
+        _check_call(place / key / "args", call.args, called, whole=True)
+        if key == "undo" and settings.mergeable:
+            _check_mergeable(place / "mergeable", settings, call.args, called)
         for slot in slots(call.args):
             root, field, *_ = [*slot.split("."), None]
             if root in ("before", "after") and field and field not in getattr(settings, root):
@@ -115,15 +115,41 @@ def _check_slots(place: Place, template: Json, roots: tuple[str, ...], arguments
         root, field, *_ = [*slot.split("."), None]
         if root not in roots:
             raise place.error(f"{{{slot}}} has no value here; these have: {', '.join(roots)}")
-        if root == "args" and field and field not in arguments.fields:
+        if root == "args" and field and field not in arguments.fields and not arguments.is_open:
             raise place.error(
                 f"{{{slot}}}: the tool has no argument {field!r}{suggest(field, arguments.fields)}"
             )
 
 
-def _check_call(place: Place, args: JsonObject, tool: Definition, *, whole: bool) -> None:
-    fields = tool.arguments.get("properties", {})
-    if unknown := [name for name in args if name not in fields]:
-        raise place.error(f"the server's tool has no argument {unknown[0]!r}{suggest(unknown[0], fields)}")
-    if whole and (missing := [name for name in tool.arguments.get("required", []) if name not in args]):
+def _check_call(place: Place, args: JsonObject, tool: Arguments, *, whole: bool) -> None:
+    if not tool.is_open and (unknown := [name for name in args if name not in tool.names]):
+        raise place.error(
+            f"the server's tool has no argument {unknown[0]!r}{suggest(unknown[0], tool.names)}"
+        )
+    if whole and (missing := [name for name in tool.required if name not in args]):
         raise place.error(f"the server's tool needs the argument {missing[0]!r}")
+
+
+def _check_mergeable(place: Place, settings: WriteSettings, undo: JsonObject, tool: Arguments) -> None:
+    """A field that is to be kept is left out of `before`, and must thereby drop out of the undo's call."""
+    if not settings.before or settings.current:
+        raise place.error("it needs before, and no current, so that each field can be compared")
+    everything, optional = list(slots(undo)), list(droppable_slots(undo))
+    for name in settings.before:
+        slot = f"before.{name}"
+        if slot not in optional and "before" not in optional:
+            raise place.error(f'undo.args must have "{{{slot}}}" as the whole value of a key')
+        if len(settings.before) > 1 and any(undo.get(key) == f"{{{slot}}}" for key in tool.required):
+            raise place.error(f"the server's tool needs {name} in every call, so an undo cannot leave it out")
+    for slot in everything:
+        if slot.partition(".")[0] in ("before", "after") and (
+            slot.startswith("after") or everything.count(slot) > optional.count(slot)
+        ):
+            raise place.error(f"undo.args uses {{{slot}}} in a way that cannot be left out")
+
+
+def _arguments(place: Place, tool: Definition, fixed: JsonObject) -> Arguments:
+    try:
+        return Arguments(tool.arguments, fixed)
+    except ValueError as error:
+        raise place.error(str(error)) from None

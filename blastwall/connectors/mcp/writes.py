@@ -7,10 +7,12 @@ from typing import Any
 from pydantic import ConfigDict, model_validator
 
 from blastwall.connectors.mcp.arguments import Arguments
-from blastwall.connectors.mcp.server import Reply, Server, Session
+from blastwall.connectors.mcp.replies import Reply
+from blastwall.connectors.mcp.server import Server, Session
 from blastwall.connectors.mcp.settings import ServerCall, WriteSettings
 from blastwall.connectors.mcp.templates import Missing, fill, fill_text, slots
 from blastwall.connectors.rest.answers import InDoubt
+from blastwall.domain.content import without_data
 from blastwall.domain.values import Json, JsonObject
 from blastwall.tools import Context, Preview, Refused, Write
 
@@ -90,7 +92,9 @@ class MappedWrite:
     def _as_text(self, reply: Reply | None, after: JsonObject) -> JsonObject:
         """Where a write replaces the whole answer with text, that is text too, even if it reads as JSON."""
         record = self.settings.record
-        if reply is None or record is None or record.pattern or record.select or reply.structured is not None:
+        if reply is None or record is None or record.pattern or record.select:
+            return {}
+        if reply.structured is not None or reply.parts:
             return {}
         whole = [name for name, part in self.settings.before.items() if part == "{record}"]
         return {name: reply.text for name in whole if isinstance(after.get(name), str)}
@@ -103,7 +107,7 @@ class MappedWrite:
         return reply
 
     def _receipt(self, scope: JsonObject) -> JsonObject:
-        receipt = {"result": scope["result"]}
+        receipt = {"result": without_data(scope["result"])}
         for name, template in self.settings.receipt.items():
             with suppress(Missing):
                 receipt[name] = fill_text(template, scope, target=name == "target")

@@ -1,5 +1,6 @@
 """Telling the model plainly what came of a call."""
 
+from blastwall.domain.content import without_data
 from blastwall.domain.planning import Exchange, Outcome
 from blastwall.domain.values import Json, shorten
 from blastwall.planners.excerpts import json_start
@@ -36,7 +37,7 @@ def describe(exchange: Exchange, most: int) -> str:
     if outcome.omitted:
         return "[This result is too old to show.]"
     note = f"\nNote from the policy: {outcome.left_out.message}" if outcome.left_out else ""
-    return _excerpt(outcome.result, most) + note
+    return _excerpt(without_data(outcome.result), most) + note
 
 
 def _write(outcome: Outcome, headline: str, cause: str | None, most: int) -> str:
