@@ -100,6 +100,10 @@ class OidcSettings(Section):
     groups_claim: str = "groups"
     attributes: dict[Annotated[str, AfterValidator(_check_claimed)], str] = {}
     """For each attribute of a user, the claim that gives it."""
+    mcp_audience: Annotated[str, Field(min_length=1)] | None = None
+    """What an access token for /mcp names as its audience. The URL of /mcp, if not set."""
+    mcp_scopes: list[Annotated[str, Field(pattern=r"^[!#-\[\]-~]+$")]] | None = None
+    """Those that an MCP host is told to ask for. `scopes`, if not set."""
 
 
 class OAuthSettings(Section):

@@ -14,12 +14,14 @@ from blastwall.domain.ids import new_id
 from blastwall.domain.people import Person
 from blastwall.domain.values import JsonObject
 from blastwall.infra.statements import Prepared
+from blastwall.ledger.chain import SYSTEM_CHAIN
 from blastwall.ledger.controls import LockedControls
 from blastwall.ledger.rows import TokenKind
-from blastwall.ledger.tables import tokens, users
+from blastwall.ledger.tables import events, tokens, users
 from blastwall.ledger.transaction import Transaction
 from blastwall_client.errors import Forbidden, InvalidInput
 
+TOKEN_PREFIX = "bw_"  # noqa: S105 (no secret)
 _PEOPLE = select(users.c.name, users.c.claims.concat(users.c.fields).label("fields"), users.c.roles)
 _IN_FORCE = tokens.c.revoked_at.is_(None) & (
     tokens.c.expires_at.is_(None) | (tokens.c.expires_at > func.now())
@@ -85,6 +87,17 @@ def admit(
     return person(tx, name)
 
 
+def last_sign_in(tx: Transaction, subject: str) -> Person | None:
+    """With the claims and roles that it gave. None if a revocation or an erasure has since taken any."""
+    known = select(users.c.name, users.c.claims.label("fields"), users.c.roles)
+    if (found := tx.row(Person, known.where(users.c.subject == subject).limit(1))) is None:
+        return None
+    theirs = events.c.chain == SYSTEM_CHAIN, events.c.kind == "signed_in", events.c.actor == found.name
+    gave = tx.connection.scalar(select(events.c.data).where(*theirs).order_by(events.c.seq.desc()).limit(1))
+    is_whole = gave and {*gave["roles"]} == {*found.roles} and {*gave.get("claimed", ())} <= {*found.fields}
+    return found if is_whole else None
+
+
 def issue_token(
     locked: LockedControls,
     name: str,
@@ -98,17 +111,35 @@ def issue_token(
 
     A session ends with the `parent` that opened it, but outlasts a link, which is meant to expire soon.
     """
-    tx, token, token_id = locked.tx, f"bw_{secrets.token_urlsafe(32)}", new_id("tok")
+    token = f"{TOKEN_PREFIX}{secrets.token_urlsafe(32)}"
+    ends = [locked.tx.now + timedelta(seconds=seconds)] if seconds else []
+    if parent and parent.expires_at and parent.kind is not TokenKind.LINK:
+        ends.append(parent.expires_at)
+    _add_token(
+        locked, name, token, kind, agent, expires_at=min(ends, default=None), parent=parent and parent.id
+    )
+    return token
+
+
+def list_access_token(locked: LockedControls, name: str, key: str, agent: str, ends: datetime) -> None:
+    """One that the sign-in provider has issued."""
+    _add_token(locked, name, key, TokenKind.AGENT, agent, expires_at=ends)
+
+
+def is_listed(tx: Transaction, token: str) -> bool:
+    """Whether or not it is in force."""
+    return tx.connection.scalar(select(tokens.c.id).where(tokens.c.hash == _hash(token))) is not None
+
+
+def _add_token(
+    locked: LockedControls, name: str, token: str, kind: TokenKind, agent: str | None, **bounds: object
+) -> None:
+    tx, token_id = locked.tx, new_id("tok")
     holder = person(tx, name).name
     tx.connection.execute(insert(users).values(name=holder, fields={}).on_conflict_do_nothing())
     row = {"id": token_id, "hash": _hash(token), "holder": holder, "created_at": tx.now, "kind": kind}
-    ends = [tx.now + timedelta(seconds=seconds)] if seconds else []
-    if parent and parent.expires_at and parent.kind is not TokenKind.LINK:
-        ends.append(parent.expires_at)
-    bounds = {"expires_at": min(ends, default=None), "agent": agent, "parent": parent and parent.id}
-    tx.connection.execute(tokens.insert(), row | bounds)
+    tx.connection.execute(tokens.insert(), {**row, "agent": agent, **bounds})
     locked.record("token_issued", user=holder, token=token_id, token_kind=kind, agent=agent)
-    return token
 
 
 def revoke_tokens(locked: LockedControls, which: str) -> list[TokenRow]:

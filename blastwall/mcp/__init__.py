@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 
 @asynccontextmanager
 async def mounted(app: "FastAPI", installation: "Installation") -> AsyncIterator[None]:
-    from blastwall.mcp.endpoint import Endpoint
+    from blastwall.mcp.endpoint import METADATA_PATH, Endpoint
 
-    app.add_route("/mcp", Endpoint(installation), methods=["POST"], include_in_schema=False)  # type: ignore[arg-type]
+    endpoint = Endpoint(installation)
+    app.add_route("/mcp", endpoint, methods=["POST"], include_in_schema=False)  # type: ignore[arg-type]
+    if installation.settings.oidc:
+        for path in (f"{METADATA_PATH}/mcp", METADATA_PATH):
+            app.add_route(path, endpoint.metadata, methods=["GET"], include_in_schema=False)
     yield

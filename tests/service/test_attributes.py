@@ -2,6 +2,7 @@
 
 from blastwall import Context, Toolkit
 from blastwall.service.access import sessions
+from blastwall.service.access.claims import Identity
 from tests.world import POLICY
 
 CONFIG = '[users.ana]\nregion = "EU"\nuntil = 2999-01-04\n[users.lee]\nlevel = 3\n'
@@ -21,7 +22,8 @@ def test_the_past_is_judged_by_the_attributes_that_held_then(make_world):
     world = make_world(config=CONFIG, policy=POLICY + RULES, toolkits=[kit])
 
     def sign_in(**claims):
-        world.rig._portal.call(sessions.open_from_provider, world.rig._api.engine, "sub", "lee", claims, [])
+        who = Identity("sub", "lee", claims, [])
+        world.rig._portal.call(sessions.open_from_provider, world.rig._api.engine, who)
         return world.sql("SELECT clock_timestamp()")[0][0]
 
     def approvers(when):

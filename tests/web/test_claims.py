@@ -3,7 +3,7 @@
 import pytest
 
 from blastwall.infra.settings import OidcSettings
-from blastwall.web.oidc import identity_of
+from blastwall.service.access.claims import identity_of
 from blastwall_client.errors import Forbidden
 
 GOOGLE = {"iss": "https://accounts.google.com", "sub": "1", "email_verified": True}

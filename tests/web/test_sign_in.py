@@ -1,8 +1,5 @@
 """Sessions, and OpenID Connect and OAuth against npm's oidc-provider, which insists on PKCE."""
 
-import shutil
-import subprocess
-from pathlib import Path
 from urllib.parse import parse_qsl
 
 import httpx
@@ -12,10 +9,10 @@ from blastwall import Context, Toolkit
 from blastwall.ledger.rows import TokenKind
 from blastwall.service.access import tokens
 from blastwall.testing import call
+from tests.web import oidc_provider
 from tests.web.support import Screen
 from tests.world import POLICY
 
-PROVIDER = Path(__file__).parent / "provider"
 kit, secrets_used = Toolkit(), []
 ACCOUNTS = {
     "1": {"preferred_username": "noa", "groups": ["/Leads"], "email": "noa@example.com"},
@@ -31,39 +28,16 @@ def use_account(ctx: Context, system: str) -> None:
     secrets_used.append(ctx.credential(system).secret)
 
 
-class Provider:
-    def __init__(self, process):
-        self.process, self.url = process, process.stdout.readline().strip()
-        self._http = httpx.Client(base_url=self.url, timeout=90, verify=False, trust_env=False)
-
-    def set(self, **state):
-        self._http.put("/state", json=state).raise_for_status()
-
-    def consent(self, address, account):
-        """Log in there, or with no account refuse. Gives where the browser is sent back to."""
-        self._http.cookies.clear()
-        form = self._http.get(address).headers["location"]
-        resume = self._http.post(form, json={"account": account}).headers["location"]
-        return self._http.get(resume).headers["location"]
-
-    def owner_of(self, token):
-        return self._http.get("/me", headers={"Authorization": f"Bearer {token}"}).json()["sub"]
-
-
 @pytest.fixture(scope="module")
 def server():
-    if not (shutil.which("node") and (PROVIDER / "node_modules").exists()):
-        yield None
-        return
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(["node", PROVIDER / "serve.js"], **pipes) as node:
-        yield Provider(node)
+    with oidc_provider.running() as running:
+        yield running
 
 
 @pytest.fixture
 def provider(server, site):
     if server is None:
-        pytest.skip("it needs Node.js, and `npm install` in tests/web/provider")
+        pytest.skip(oidc_provider.NOT_INSTALLED)
     server.set(accounts=ACCOUNTS, down=False)
     return server
 

@@ -1,16 +1,15 @@
 """Signing in to the web app. A session is a token of another kind, so it expires and is revoked like one."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 from blastwall.domain.people import ROLE_PREFIX, Person, check_user_name
-from blastwall.domain.values import JsonObject
 from blastwall.engine.engine import Engine
 from blastwall.ledger import people
 from blastwall.ledger.controls import LockedControls
 from blastwall.ledger.rows import TokenKind
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
+from blastwall.service.access.claims import Identity
 from blastwall_client.errors import Forbidden, InvalidInput
 
 
@@ -24,31 +23,33 @@ async def open_for(caller: Caller) -> str:
     )
 
 
-async def open_from_provider(
-    engine: Engine, subject: str, name: str, claims: JsonObject, groups: Sequence[str]
-) -> str:
-    """For somebody whom the provider has signed in. Their groups and claims replace the earlier ones."""
+async def open_from_provider(engine: Engine, who: Identity) -> str:
+    """For somebody whom the provider has signed in."""
+
+    def work(tx: Transaction) -> str | Forbidden:
+        locked, seconds = LockedControls.lock(tx), engine.settings.web.session
+        return admit(engine, locked, who) or people.issue_token(locked, who.name, TokenKind.SESSION, seconds)
+
+    if isinstance(session := await engine.ledger.transact(work), Forbidden):
+        raise session
+    return session
+
+
+def admit(engine: Engine, locked: LockedControls, who: Identity) -> Forbidden | None:
+    """Their groups and claims replace the earlier ones. Raise the refusal only after the commit."""
     try:
-        check_user_name(name)
+        name = check_user_name(who.name)
     except ValueError as error:
-        raise Forbidden(f"the sign-in provider gave a name that cannot be used: {error}") from None
-    roles = {ROLE_PREFIX + group.lower().strip("/") for group in groups}
-
-    def work(tx: Transaction) -> str | None:
-        locked, listed = LockedControls.lock(tx), {user.lower() for user in engine.settings.users}
-        is_known = name.lower() in listed or engine.policy(tx).knows(Person(name=name, roles=tuple(roles)))
-        before = people.person(tx, name)
-        if is_known or before.roles or before.fields:  # What they no longer have must go in any case.
-            people.admit(locked, subject, name, claims, list(roles))
-        return (
-            people.issue_token(locked, name, TokenKind.SESSION, engine.settings.web.session)
-            if is_known
-            else None
-        )
-
-    if session := await engine.ledger.transact(work):
-        return session
-    raise Forbidden(
+        return Forbidden(f"the sign-in provider gave a name that cannot be used: {error}")
+    roles = {ROLE_PREFIX + group.lower().strip("/") for group in who.groups}
+    tx, listed = locked.tx, {user.lower() for user in engine.settings.users}
+    is_known = name.lower() in listed or engine.policy(tx).knows(Person(name=name, roles=tuple(roles)))
+    before = people.person(tx, name)
+    if is_known or before.roles or before.fields:  # What they no longer have must go in any case.
+        people.admit(locked, who.subject, name, who.fields, list(roles))
+    if is_known:
+        return None
+    return Forbidden(
         f"neither the policy nor the config knows {name} or a group of theirs; ask an admin for access"
     )
 

@@ -68,7 +68,7 @@ async def from_provider(request: PageRequest) -> Response:
         raise Forbidden("this browser did not begin that sign-in, or it took too long; begin again")
     who = await provider.identify(seed, code_of(request))
     engine = request.installation.engine
-    session = await sessions.open_from_provider(engine, who.subject, who.name, who.fields, who.groups)
+    session = await sessions.open_from_provider(engine, who)
     return await _enter(request, session, local(back, "/"))
 
 

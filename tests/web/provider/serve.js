@@ -11,7 +11,8 @@ await once(server, "listening");
 const issuer = `http://127.0.0.1:${server.address().port}`;
 const site = once(process.stdin, "data").then(([line]) => line.toString().trim());
 process.stdin.on("end", () => process.exit());
-const state = { accounts: {}, down: false };
+// `resource` is what an MCP host's access token is like, and `told` lists the claims that it carries.
+const state = { accounts: {}, down: false, resource: {}, told: [] };
 
 const provider = site.then((url) => {
   const client = (id, path, method) => ({
@@ -26,7 +27,15 @@ const provider = site.then((url) => {
       client("crm", "/connect/crm/callback", "client_secret_post"),
     ],
     claims: { openid: ["sub"], profile: ["preferred_username", "groups"], email: ["email", "email_verified"] },
-    features: { devInteractions: { enabled: false } },
+    features: {
+      devInteractions: { enabled: false },
+      introspection: { enabled: true, allowedPolicy: () => true },
+      registration: { enabled: true },
+      revocation: { enabled: true },
+      resourceIndicators: { enabled: true, getResourceServerInfo: () => ({ scope: "", ...state.resource }) },
+    },
+    extraTokenClaims: (_, token) =>
+      token.aud && Object.fromEntries(state.told.map((name) => [name, state.accounts[token.accountId][name]])),
     pkce: { required: () => true },
     findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ ...state.accounts[sub], sub }) }),
   });
