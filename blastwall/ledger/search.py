@@ -12,6 +12,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from blastwall.domain import limits
 from blastwall.domain.requests import Between
+from blastwall.ledger import stateless
 from blastwall.ledger.rows import ActionRow, EventRow, NotificationRow, RunRow
 from blastwall.ledger.tables import actions, contents, events, notifications, runs
 from blastwall.ledger.transaction import Transaction
@@ -121,6 +122,7 @@ def threads_of(tx: Transaction, user: str, limit: int) -> list[tuple[RunRow, dat
     """Each one's first run, and when its last one began. The most recent come first."""
     last = func.max(runs.c.created_at).label("last")
     ends = select(func.min(runs.c.id), last).where(runs.c.requester == user, runs.c.thread.is_not(None))
+    ends = ends.where(~runs.c.terms.has_key(stateless.MARK))  # An MCP host's names are no conversations here.
     times = dict(tx.connection.execute(ends.group_by(runs.c.thread).order_by(last.desc()).limit(limit)).all())
     firsts = tx.rows(RunRow, select(runs).where(runs.c.id.in_(times)))
     return sorted(((run, times[run.id]) for run in firsts), key=lambda pair: pair[1], reverse=True)

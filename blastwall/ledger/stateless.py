@@ -1,4 +1,4 @@
-"""Queries about the runs that hold calls which name no run."""
+"""Queries about the runs that Blastwall opens by itself for an outside agent's calls."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from datetime import datetime
 
 from sqlalchemy import exists, func, select
 
-from blastwall.ledger.rows import RunRow, StepKind
-from blastwall.ledger.tables import actions, runs, steps
+from blastwall.ledger.rows import RunRow, StepKind, StepRow
+from blastwall.ledger.tables import actions, events, runs, steps
 from blastwall.ledger.transaction import Transaction
 from blastwall_client.states import NEVER_HAPPENED, ActionState
 
@@ -15,13 +15,23 @@ MARK = "stateless"
 """In the terms of such a run. No caller can set terms, so none can pass a run off as one."""
 
 
-def lock_latest(tx: Transaction, user: str, agent: str) -> str | None:
-    """The user's newest such run with this agent. Nobody else opens one until the transaction ends."""
+def lock_latest(tx: Transaction, user: str, agent: str, thread: str | None) -> str | None:
+    """Their newest such run of this agent and thread. Nobody else opens one until the transaction ends."""
     tx.connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(f"{MARK} {user}", 0))))
+    in_thread = runs.c.thread.in_(tx.with_pseudonyms(thread)) if thread else runs.c.thread.is_(None)
     theirs = select(runs.c.id).where(
-        runs.c.requester == user, runs.c.agent == agent, runs.c.terms.has_key(MARK)
+        runs.c.requester == user, runs.c.agent == agent, in_thread, runs.c.terms.has_key(MARK)
     )
     return tx.connection.execute(theirs.order_by(runs.c.id.desc()).limit(1)).scalar()
+
+
+def times_of(tx: Transaction, step: StepRow) -> tuple[datetime, datetime]:
+    """Of the first and the last event of a call."""
+    span = select(func.min(events.c.at), func.max(events.c.at))
+    first, last = tx.connection.execute(
+        span.where(events.c.chain == step.run_id, events.c.step == step.step)
+    ).one()
+    return first, last
 
 
 def still_binding(tx: Transaction, run_ids: Sequence[str], since: datetime) -> list[str]:

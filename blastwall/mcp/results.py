@@ -1,25 +1,26 @@
 """Outcomes as MCP results: words for the model, and the same facts as data for a program."""
 
 import json
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mcp import types
+from pydantic import TypeAdapter, ValidationError
 
+from blastwall.domain import content
+from blastwall.domain.ids import call_key
 from blastwall.domain.values import JsonObject, well_formed
-from blastwall_client.states import NEVER_HAPPENED, UNSETTLED, ActionState
+from blastwall.mcp.protocol import WAIT
+from blastwall_client.states import NEVER_HAPPENED, UNDO_STUCK, UNSETTLED, ActionState
 
 if TYPE_CHECKING:
     from blastwall.infra.settings import Settings
     from blastwall_client.views import Action, CallOutcome
 
-WAIT = "blastwall_wait"
-INSTRUCTIONS = (
-    "These tools act for the user, through Blastwall's gate. A write may be denied, or wait for a person: "
-    f"then show the user its link, and use {WAIT} for the outcome. Never work around a denial."
-)
-
 _S = ActionState
-_NEXT = "Call {wait} with the action {id} for the outcome."
+_IN_EFFECT = UNDO_STUCK | {_S.APPLIED, _S.DISMISSED}
+"""Any other write is answered as an error, since some hosts look at nothing else."""
+_NEXT = "Do not say that it is done, or send it again. Call {wait} with the action {id} for the outcome."
 _HEADLINES = {
     **dict.fromkeys(UNSETTLED, f"Not done yet: it is on its way. {_NEXT}"),
     **dict.fromkeys(NEVER_HAPPENED, "Not done: {state}. Do not work around it."),
@@ -29,9 +30,10 @@ _HEADLINES = {
     _S.UNKNOWN: "Outcome unknown: it may have been done. Do not send it again; a person has been told.",
 }
 _TAKEN_BACK = "Done, but a person has since asked to undo it ({state}). Do not redo it."
+_BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
 
 
-def of_call(settings: "Settings", run_id: str, outcome: "CallOutcome") -> types.CallToolResult:
+def of_call(settings: "Settings", outcome: "CallOutcome") -> types.CallToolResult:
     action = outcome.action
     # A read that would send a doubtful value out waits as an action of tier 0, and then is just a read.
     if action and (action.tier or action.state is not _S.APPLIED):
@@ -39,13 +41,49 @@ def of_call(settings: "Settings", run_id: str, outcome: "CallOutcome") -> types.
     if outcome.error:
         return of_error(outcome.error.code, outcome.error.message)
     if not outcome.done:
-        return of_error(
-            "pending", f"The call is recorded in {run_id}, and not done yet. Send it again later."
-        )
-    text, facts = _as_text(outcome.result), {"result": outcome.result, "run": run_id}
+        call = call_key(outcome.run, outcome.step)
+        message = f"Not done yet. {_NEXT.format(wait=WAIT, id=call)}"
+        return of_error("pending", message, action=call, run=outcome.run)
+    return _of_read(outcome)
+
+
+def of_error(code: str, message: str, **facts: str) -> types.CallToolResult:
+    message = well_formed(message)
+    error = {"code": code, "message": message}
+    return _result(f"Error ({code}): {message}", {"error": error, **facts}, is_error=True)
+
+
+def progress_of(settings: "Settings", outcome: "CallOutcome") -> str:
+    """For the person who watches a call that is not done."""
+    if (action := outcome.action) and action.state is _S.AWAITING:
+        return f"Waiting for a person to approve it at {settings.link(f'/actions/{action.id}')}"
+    return "On its way, and not done yet."
+
+
+def text_of(result: types.CallToolResult) -> str:
+    return "\n".join(block.text for block in result.content if isinstance(block, types.TextContent))
+
+
+def _of_read(outcome: "CallOutcome") -> types.CallToolResult:
+    facts = {"result": content.without_data(outcome.result), "run": outcome.run}
+    blocks = [*map(_block, content.parts_of(outcome.result))] or [_text(outcome.result)]
     if note := outcome.left_out:
-        return _result(f"{text}\nNote from the policy: {note.message}", facts | {"left_out": note.message})
-    return _result(text, facts)
+        blocks.append(_text(f"Note from the policy: {note.message}"))
+        facts["left_out"] = note.message
+    return types.CallToolResult(content=blocks, structured_content=facts)
+
+
+def _block(part: JsonObject) -> types.ContentBlock:
+    """As the server behind the gate sent it. If a rule has taken what its kind needs, it is told as text."""
+    block = {name: value for name, value in part.items() if name != "json"}
+    if "json" in part:
+        block["text"] = _as_text(part["json"])
+    if block["type"] == "resource":
+        held = {"blob" if name == "data" else name: value for name, value in block.items() if name != "type"}
+        block = {"type": "resource", "resource": held}
+    with suppress(ValidationError):
+        return _BLOCK.validate_python(block)
+    return _text(part)
 
 
 def _of_write(settings: "Settings", action: "Action", *, repeat: bool) -> types.CallToolResult:
@@ -66,18 +104,15 @@ def _of_write(settings: "Settings", action: "Action", *, repeat: bool) -> types.
     facts = action.model_dump(mode="json", include={"run", "state", "target", "receipt", "reasons"})
     # Some clients show the model only the data, so the words are in it too.
     facts |= {"action": action.id, "url": link, "repeat": repeat, "message": text}
-    return _result(text, facts, is_error=went_wrong)
+    return _result(text, facts, is_error=action.state not in _IN_EFFECT)
 
 
-def of_error(code: str, message: str) -> types.CallToolResult:
-    message = well_formed(message)
-    return _result(f"Error ({code}): {message}", {"error": {"code": code, "message": message}}, is_error=True)
+def _result(text: str, facts: JsonObject, *, is_error: bool) -> types.CallToolResult:
+    return types.CallToolResult(content=[_text(text)], structured_content=facts, is_error=is_error)
 
 
-def _result(text: str, facts: JsonObject, *, is_error: bool = False) -> types.CallToolResult:
-    return types.CallToolResult(
-        content=[types.TextContent(text=text)], structured_content=facts, is_error=is_error
-    )
+def _text(value: object) -> types.ContentBlock:
+    return types.TextContent(text=_as_text(value))
 
 
 def _as_text(value: object) -> str:

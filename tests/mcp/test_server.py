@@ -3,10 +3,16 @@
 import asyncio
 import sys
 from contextlib import asynccontextmanager
+from typing import Literal
 
 import httpx
-from mcp import Client, StdioServerParameters, stdio_client
+import httpx2
+import pytest
+from mcp import Client, MCPError, Method, StdioServerParameters, stdio_client, types
+from mcp.client.extension import ClientExtension, ResultClaim
 from mcp.client.oauth import BearerAuth
+from mcp.client.streamable_http import streamable_http_client
+from pydantic import ConfigDict
 
 from blastwall import Context, Toolkit
 from tests.receiver import lost_reply
@@ -49,6 +55,8 @@ async def test_the_official_client_reads_writes_and_has_a_tier_3_write_confirmed
             "refund",
         }
         assert await names(lee) == reads
+        listed = (await ana.list_tools()).tools
+        assert {tool.name for tool in listed if not tool.annotations.destructive_hint} == reads
 
         read = await call(ana, "find_customers", name="Acme")
         assert [row["name"] for row in read["result"]] == ["Acme"]
@@ -63,7 +71,7 @@ async def test_the_official_client_reads_writes_and_has_a_tier_3_write_confirmed
 
         mail = await call(ana, "send_mail", **MAIL)
         link = f"{world.rig.url}/actions/{mail['action']}"
-        assert (mail["state"], mail["url"], mail["is_error"]) == ("awaiting", link, False)
+        assert (mail["state"], mail["url"], mail["is_error"]) == ("awaiting", link, True)
         assert link in mail["text"]
         assert (await call(ana, WAIT, action=mail["action"], seconds=0))["state"] == "awaiting"
         assert (await call(ana, "add_note", text="A waiting call blocks no other"))["state"] == "applied"
@@ -169,6 +177,15 @@ async def test_an_idle_run_closes_and_a_late_re_send_is_not_repeated(make_world,
         assert not (await call(ana, "open_ticket", title="Printer"))["repeat"]
         assert len(world.receiver.tickets) == 3
 
+        async def named():
+            meta = {"blastwall/run": "T-1"}
+            return (await ana.call_tool("open_ticket", {"title": "Fax"}, meta=meta)).structured_content
+
+        closed(world, first := await named())
+        world.sql("UPDATE runs SET updated_at = updated_at - interval '2 hours'")
+        late = await named()
+        assert (late["repeat"], late["action"], len(world.receiver.tickets)) == (True, first["action"], 4)
+
         (tmp_path / "leave.md").write_text("Employees get 28 days of holiday.")
         world.oda.wait(world.oda.ingest({"leave.md": tmp_path / "leave.md"}).id)
         assert {"search", "fetch"} < await names(ana)
@@ -194,20 +211,142 @@ async def test_a_read_that_is_held_gives_its_result_once_it_is_approved(make_wor
         assert (await call(ana, WAIT, action=held["action"]))["result"] == "the page at https://example.com/x"
 
 
+async def test_the_host_names_a_run_for_each_ticket_and_rates_hold_across_them(make_world):
+    world = make_world('[limits]\nrun_starts = "6/day"', open_ticket={"cap": 1, "rate": "4/day"})
+    token = world.rig.token("ana", for_agent=True)
+
+    async def serve(name, title="The same", header=None, **args):
+        headers = {"Authorization": f"Bearer {token}"} | (
+            {"Blastwall-Run": header.encode()} if header else {}
+        )
+        async with httpx2.AsyncClient(headers=headers, timeout=60) as http:
+            transport = streamable_http_client(f"{world.rig.url}/mcp", http_client=http)
+            async with Client(transport, mode="legacy" if header else "2026-07-28") as client:
+                meta = {} if name is None else {"blastwall/run": name}
+                return (
+                    await client.call_tool("open_ticket", {"title": title, **args}, meta=meta)
+                ).structured_content
+
+    served = [await serve("T-1"), await serve(2), await serve(None, header="Müller 3"), await serve(None)]
+    assert [(each["state"], each["repeat"]) for each in served] == [("applied", False)] * 4
+    assert (len({each["run"] for each in served}), len(world.receiver.tickets)) == (4, 4)
+    run = world.ana.get(served[2]["run"])
+    assert (run.thread, run.task.endswith(": Müller 3")) == ("mcp:default:Müller 3", True)
+    assert not world.ana.threads()
+
+    again = [await serve(None, header="T-1"), await serve("2", header="2"), await serve("Müller 3")]
+    assert [each["action"] for each in again] == [each["action"] for each in served[:3]]
+    assert cause(await serve("T-1", "Another")) == "cap"
+    by_the_model = await serve(None, "Another", _meta={"blastwall/run": "T-9"})
+    assert (cause(by_the_model), cause(await serve(None, "Another"))) == ("bad_arguments", "cap")
+    assert [cause(await serve(name)) for name in ("T-5", "T-6", "T-7")] == [
+        "rate",
+        "rate",
+        "too_many_requests",
+    ]
+    for name, header in [("", None), ("a\nb", None), ("x" * 129, None), (["T-1"], None), ("T-1", "T-2")]:
+        assert cause(await serve(name, header=header)) == "invalid"
+    assert len(world.receiver.tickets) == 4
+
+
+class Handle(types.Result):
+    result_type: Literal["task"]
+    task_id: str
+    status_message: str
+
+
+class Anything(types.Result):
+    model_config = ConfigDict(extra="allow")
+
+
+class TakesTasks(ClientExtension):
+    """It gives the task's handle back as the call's result, so that a test can follow it by hand."""
+
+    identifier = "io.modelcontextprotocol/tasks"
+
+    def claims(self):
+        async def resolve(handle, _):
+            facts = {"task": handle.task_id, "said": handle.status_message}
+            return types.CallToolResult(content=[types.TextContent(text="")], structured_content=facts)
+
+        return [ResultClaim(result_type="task", model=Handle, resolve=resolve)]
+
+
+async def task(client, verb, task_id):
+    method = Method(f"tasks/{verb}", types.GetTaskRequestParams, Anything, name_param="taskId")
+    return (await client.request(method, types.GetTaskRequestParams(task_id=task_id))).model_extra
+
+
+async def with_progress(world, client, customer):
+    """The write is held until the host has heard of its progress."""
+    hold, heard = world.receiver.hold("set_status.apply"), []
+
+    async def on_progress(_, __, message):
+        heard.append(message)
+        hold.release()
+
+    args = {"customer_id": customer, "status": "active"}
+    result = await client.call_tool("set_status", args, progress_callback=on_progress)
+    assert (heard[0], result.is_error) == ("On its way, and not done yet.", False)
+    assert world.receiver.status(customer) == "active"
+    return result.structured_content
+
+
+async def test_a_waiting_or_slow_write_is_a_task_or_has_progress(world, monkeypatch):
+    async with (
+        connect(world, extensions=[TakesTasks()]) as ana,
+        connect(world, mode="legacy") as plain,
+        connect(world, "ben") as ben,
+    ):
+        assert "result" in await call(ana, "find_customers")
+        handles = [await call(ana, "send_mail", to=f"{number}@example.com") for number in range(3)]
+        sent, rejected, withdrawn = (handle["task"] for handle in handles)
+        first, second, _ = sorted(world.lee.actions(), key=lambda action: action.step)
+        assert handles[0]["said"].endswith(f"/actions/{first.id}")
+        assert (await task(ana, "get", sent))["status"] == "working"
+        for verb, task_id in [("get", sent), ("cancel", sent), ("get", "run_0-1"), ("get", "\0")]:
+            with pytest.raises(MCPError) as refused:
+                await task(ben, verb, task_id)
+            assert refused.value.code == types.INVALID_PARAMS
+
+        await task(ana, "cancel", withdrawn)
+        world.lee.reject(second)
+        world.reaches(world.lee.approve(first), "applied")
+        await task(ana, "cancel", sent)
+        ends = [await task(ana, "get", each) for each in (sent, rejected, withdrawn)]
+        assert [end["status"] for end in ends] == ["completed", "completed", "cancelled"]
+        assert [end["result"]["isError"] for end in ends[:2]] == [False, True]
+        assert [mail["to"] for mail in world.receiver.mails] == ["0@example.com"]
+
+        await with_progress(world, plain, "1")
+        monkeypatch.setattr("blastwall.mcp.server.SILENT_SECONDS", 0)
+        hold = world.receiver.hold("open_ticket.apply")
+        slow = await call(plain, "open_ticket", title="Slow")
+        assert (slow["is_error"], "Not done yet" in slow["text"]) == (True, True)
+        hold.release()
+        assert (await call(plain, WAIT, action=slow["action"]))["state"] == "applied"
+        read = await call(plain, "find_customers", name="Acme")
+        read = read if "result" in read else await call(plain, WAIT, action=read["action"])
+        assert read["result"][0]["name"] == "Acme"
+
+
 @asynccontextmanager
-async def on_stdio(url, token, log):
-    variables = {"BLASTWALL_URL": url, "BLASTWALL_TOKEN": token}
+async def on_stdio(url, token, log, **options):
+    variables = {"BLASTWALL_URL": url, "BLASTWALL_TOKEN": token, "BLASTWALL_RUN": "Zoë's ticket"}
     command = StdioServerParameters(command=sys.executable, args=["-m", "blastwall", "mcp"], env=variables)
-    async with Client(stdio_client(command, log), mode="legacy") as client:
+    async with Client(stdio_client(command, log), **options) as client:
         yield client
 
 
 async def test_the_command_serves_the_same_on_stdio(world, tmp_path):
     with (tmp_path / "log").open("w") as log:
-        async with on_stdio(world.rig.url, world.rig.token("ana"), log) as ana:
+        async with on_stdio(world.rig.url, world.rig.token("ana"), log, extensions=[TakesTasks()]) as ana:
             assert {"set_status", WAIT} < await names(ana)
-            update = await call(ana, "set_status", customer_id="1", status="active")
-            assert (update["state"], world.receiver.status()) == ("applied", "active")
+            update = await with_progress(world, ana, "1")
+            assert world.ana.get(update["run"]).thread == "mcp:default:Zoë's ticket"
+            mail = await call(ana, "send_mail", **MAIL)
+            assert (await task(ana, "get", mail["task"]))["status"] == "working"
+            assert cause(await call(ana, "add_note", text="x" * 2_100_000)) == "too_large"
             world.sql("UPDATE tokens SET revoked_at = now()")
             assert cause(await call(ana, "find_customers")) == "unauthenticated"
             await asyncio.to_thread(world.rig.__exit__)

@@ -38,8 +38,13 @@ async def first_outcome(caller: Caller, run_id: str, step: int) -> CallOutcome:
     return await wait_for(caller, run_id, limits.WAIT_SECONDS, look)
 
 
-async def outcome(caller: Caller, run_id: str, step: int, seconds: float) -> CallOutcome:
-    """Of an earlier call, once it is done or `seconds` have passed."""
+async def outcome(
+    caller: Caller, run_id: str, step: int, seconds: float, *, past_waits: bool = True
+) -> CallOutcome:
+    """Of an earlier call, once it is done or `seconds` have passed.
+
+    Unless `past_waits`, it also returns when a person is asked.
+    """
 
     def find(tx: Transaction) -> str:
         run = _own(caller, tx, run_id)
@@ -48,7 +53,9 @@ async def outcome(caller: Caller, run_id: str, step: int, seconds: float) -> Cal
         return run.id
 
     found = await caller.ledger.read(find)
-    return await wait_for(caller, found, seconds, partial(_outcome, caller, found, step, past_waits=True))
+    return await wait_for(
+        caller, found, seconds, partial(_outcome, caller, found, step, past_waits=past_waits)
+    )
 
 
 async def finish(caller: Caller, run_id: str, request: Finish) -> Run:

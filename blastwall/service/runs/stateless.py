@@ -1,41 +1,42 @@
-"""Calls that name no run, as over MCP.
+"""Calls for which Blastwall opens and closes the runs, as over MCP.
 
-The calls of one agent of a person all go into one external run until it closes. The caller chooses
-neither the run nor the agent nor the step, so nothing that it sends gives it fresh caps.
+The calls of one agent of a person go into one external run until it closes, or into one for each name that
+the host gives. The model chooses neither name nor agent nor step, so nothing that it sends gives it fresh
+caps. The runs of one name are a thread.
 """
 
-from datetime import timedelta
+import re
+from datetime import datetime, timedelta
 from functools import partial
 
 from pydantic import ValidationError
 
 from blastwall.domain import limits
-from blastwall.domain.ids import new_id
+from blastwall.domain.ids import call_key, new_id
 from blastwall.domain.planning import Call, ToolCard
 from blastwall.domain.requests import MakeCall
 from blastwall.domain.validation import describe_errors
 from blastwall.domain.values import JsonObject
-from blastwall.engine import calls
 from blastwall.engine.engine import Agent
-from blastwall.ledger import runs, stateless, transcript
+from blastwall.ledger import runs, search, stateless
 from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import RunRow
+from blastwall.ledger.rows import RunRow, StepRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.gate import check_tool
 from blastwall.policies.reads import ReadFilter
 from blastwall.service.access.caller import Caller
-from blastwall.service.access.checks import Access, no_such_action
+from blastwall.service.access.checks import no_such_action
 from blastwall.service.runs import external, lookups
-from blastwall.service.runs.showing import show_outcome
-from blastwall.service.runs.waiting import wait_for
-from blastwall_client.errors import InvalidInput, Stale
-from blastwall_client.states import UNSETTLED, PlannerKind, RunKind, RunStatus
+from blastwall_client.errors import Forbidden, InvalidInput, Stale
+from blastwall_client.states import ActionState, PlannerKind, RunKind, RunStatus
+from blastwall_client.verdicts import Notice
 from blastwall_client.views import CallOutcome
 
 _TASK = "Calls of an outside agent, over MCP"
 # A shorter window would apply a late re-send twice. A longer one would block a deliberate repeat.
 _RESEND_WINDOW = timedelta(hours=1)
 _CLOSING_SECONDS = 30
+_CALL_ID = re.compile(r"(run_\w+)-([0-9]{1,9})")
 
 
 async def tools(caller: Caller) -> list[ToolCard]:
@@ -59,13 +60,15 @@ async def tools(caller: Caller) -> list[ToolCard]:
     return await caller.ledger.transact(find)
 
 
-async def call(caller: Caller, tool: str, args: JsonObject) -> tuple[str, CallOutcome]:
-    """The run that took the call, and its outcome once it is done or waits for a person."""
+async def call(caller: Caller, tool: str, args: JsonObject, name: str | None) -> str:
+    """Take the call into the run of that name, and give its id. It is made whether or not anybody waits."""
     try:
         request = MakeCall(step=1, tool=tool, args=args)
     except ValidationError as error:
         raise InvalidInput(describe_errors(error.errors())) from None
-    take = partial(_take, caller, request)
+    if name is not None and not (name.strip() and name.isprintable() and len(name) <= limits.RUN_NAME_CHARS):
+        raise InvalidInput(f"a run's name is one line of 1 to {limits.RUN_NAME_CHARS} characters")
+    take = partial(_take, caller, request, name and name.strip())
     run_id, step = await caller.ledger.transact(take)
     if step is None:
         await lookups.run(caller, run_id, _CLOSING_SECONDS)
@@ -73,55 +76,86 @@ async def call(caller: Caller, tool: str, args: JsonObject) -> tuple[str, CallOu
     if step is None:
         raise Stale(f"the run {run_id} is still stopping; call again in a moment", code="closing")
     await caller.starter.wake(run_id)
-    return run_id, await external.call(caller, run_id, request.model_copy(update={"step": step}))
+    return call_key(run_id, step)
 
 
-async def outcome(caller: Caller, action_id: str, seconds: float) -> tuple[str, CallOutcome]:
-    """Of the caller's own call that became this action, once it is settled or `seconds` have passed."""
-    asked = await caller.ledger.transact(lambda tx: runs.action(tx, action_id))
-    if asked is None or not caller.owns(asked):
-        raise no_such_action(action_id)
+async def outcome(caller: Caller, which: str, seconds: float = 0, *, past_waits: bool = True) -> CallOutcome:
+    """Of the caller's own call, by its id or its action's."""
+    step = await caller.ledger.read(partial(_own_step, caller, which))
+    return await external.outcome(caller, step.run_id, step.step, seconds, past_waits=past_waits)
 
-    def look(tx: Transaction, last: bool) -> CallOutcome | None:
-        action, step = runs.action_at(tx, asked.run_id, asked.step), runs.step(tx, asked.run_id, asked.step)
-        assert step is not None
-        done = step.done and action.state not in UNSETTLED
-        if not (done or last):
+
+async def times(caller: Caller, which: str) -> tuple[datetime, datetime]:
+    """When the call was taken, and when it last changed."""
+    return await caller.ledger.read(lambda tx: stateless.times_of(tx, _own_step(caller, which, tx)))
+
+
+async def withdraw(caller: Caller, which: str) -> bool:
+    """Take back the caller's own call. False unless it waited for a person; it then goes on."""
+
+    def work(tx: Transaction) -> str | None:
+        action_id = _own_step(caller, which, tx).action_id or ""
+        if (asked := runs.action(tx, action_id)) is None or not caller.owns(asked):
             return None
-        return show_outcome(
-            Access(caller, tx), step, action, transcript.outcome_of(tx, step, action), done=done
-        )
+        locked = LockedRun.lock(tx, asked.run_id)
+        action = runs.action_at(tx, asked.run_id, asked.step)
+        if action.state is not ActionState.AWAITING:
+            return None
+        reason = Notice(code="withdrawn", message="The agent's host withdrew it before anybody had decided.")
+        locked.transition(action, ActionState.CANCELLED, reason, actor=caller.user.name)
+        return action.run_id
 
-    return asked.run_id, await wait_for(caller, asked.run_id, seconds, look)
+    if run_id := await caller.ledger.transact(work):
+        await caller.starter.wake(run_id)
+    return run_id is not None
+
+
+def _own_step(caller: Caller, which: str, tx: Transaction) -> StepRow:
+    step = None
+    if place := _CALL_ID.fullmatch(which):
+        step = runs.step(tx, place[1], int(place[2]))
+    elif which.isidentifier() and (action := runs.action(tx, which)):
+        step = runs.step(tx, action.run_id, action.step)
+    run = runs.run(tx, step.run_id) if step else None
+    if step is None or run is None or not caller.owns(run):
+        raise no_such_action(which)
+    return step
 
 
 def _agent(caller: Caller) -> Agent:
     return caller.agent(caller.bound_agent or caller.engine.settings.outside_agent)
 
 
-def _take(caller: Caller, request: MakeCall, tx: Transaction) -> tuple[str, int | None]:
+def _thread(caller: Caller, name: str | None) -> str | None:
+    """With the agent in it, so that two agents can use one ticket's name and share nothing."""
+    return f"mcp:{_agent(caller).name}:{name}" if name else None
+
+
+def _take(caller: Caller, request: MakeCall, name: str | None, tx: Transaction) -> tuple[str, int | None]:
     """No step while the last run is stopping: a write of it may be in flight, and this call its re-send."""
-    latest = stateless.lock_latest(tx, caller.user.name, _agent(caller).name)
+    latest = stateless.lock_latest(tx, caller.user.name, _agent(caller).name, _thread(caller, name))
     locked = LockedRun.lock(tx, latest) if latest else None
     if locked is None or not locked.run.status.is_open:
-        locked = _open(caller, tx, locked.run if locked else None)
+        locked = _open(caller, tx, name, locked.run if locked else None)
     run = locked.run
     if run.ending:
         return run.id, None
-    if run.last_step >= limits.STEPS_PER_RUN:
-        raise Stale(f"the run {run.id} has had its {limits.STEPS_PER_RUN:,} calls; finish it", code="steps")
-    earlier = stateless.still_binding(tx, run.terms["earlier"], tx.now - _RESEND_WINDOW)
-    locked.set(terms=run.terms | {"earlier": earlier})
+    locked.set(terms=run.terms | {"earlier": _still_binding(tx, run.terms["earlier"], run.terms, name)})
     step = run.last_step + 1
-    locked.record("called", step=step, actor=run.requester)
-    calls.take(caller.engine, locked, Call(tool=request.tool, args=request.args), step=step, turn=step)
+    external.take(caller, locked, Call(tool=request.tool, args=request.args), step)
     return run.id, step
 
 
-def _open(caller: Caller, tx: Transaction, last: RunRow | None) -> LockedRun:
+def _still_binding(tx: Transaction, run_ids: list[str], terms: JsonObject, name: str | None) -> list[str]:
+    """A name stands for one task, whose agent may come back days later and send a write again."""
+    window = max(_RESEND_WINDOW, timedelta(seconds=terms["come_back"])) if name else _RESEND_WINDOW
+    return stateless.still_binding(tx, run_ids, tx.now - window)
+
+
+def _open(caller: Caller, tx: Transaction, name: str | None, last: RunRow | None) -> LockedRun:
     caller.engine.rates.count_start(caller.user.name)
-    run_id, agent = new_id("run"), _agent(caller)
-    earlier = stateless.still_binding(tx, last.lineage if last else [], tx.now - _RESEND_WINDOW)
+    run_id, agent, thread = new_id("run"), _agent(caller), _thread(caller, name)
+    earlier = _still_binding(tx, last.lineage if last else [], agent.terms, name)
     terms: JsonObject = agent.terms | {stateless.MARK: True, "earlier": earlier}
     # An agent can get its run handed off at will, so only a pause may give it fresh caps.
     stopped_short = last and last.status is not RunStatus.COMPLETED
@@ -133,13 +167,16 @@ def _open(caller: Caller, tx: Transaction, last: RunRow | None) -> LockedRun:
         requester=caller.user.name,
         agent=agent.name,
         planner=PlannerKind.EXTERNAL,
-        request=tx.store_content(run_id, {"task": _TASK}),
+        thread=thread,
+        request=tx.store_content(run_id, {"task": f"{_TASK}: {name}" if name else _TASK, "thread": thread}),
         terms=terms,
         created_at=tx.now,
         updated_at=tx.now,
     )
+    if thread and search.has_other_agents(tx, run):
+        raise Forbidden("another agent has used the thread of that name", code="agent_token")
     locked = LockedRun.create(tx, run)
     assert locked is not None
-    nature: JsonObject = {"agent": run.agent, "planner": run.planner, "thread": None, "dry_run": False}
+    nature: JsonObject = {"agent": run.agent, "planner": run.planner, "dry_run": False}
     locked.record("run_started", run.request, actor=run.requester, terms=terms, **nature)
     return locked
