@@ -102,12 +102,12 @@ def _check_mapping(
         _check_slots(place / key / "args", call.args, ("args", *_WHO, *later), arguments)
         called = _arguments(place / key, definitions[call.tool], {})
         _check_call(place / key / "args", call.args, called, whole=True)
-        if key == "undo" and settings.mergeable:
-            _check_mergeable(place / "mergeable", settings, call.args, called)
         for slot in slots(call.args):
             root, field, *_ = [*slot.split("."), None]
             if root in ("before", "after") and field and field not in getattr(settings, root):
                 raise (place / key / "args").error(f"{{{slot}}}: {root} has no {field!r}")
+        if key == "undo" and settings.mergeable:
+            _check_mergeable(place / "mergeable", settings, call.args, called)
 
 
 def _check_slots(place: Place, template: Json, roots: tuple[str, ...], arguments: Arguments) -> None:
