@@ -1,18 +1,21 @@
-"""What an agent's model is told of a call. Every framework's adapter says the same."""
+"""What an agent's model is told of a call. Every framework's adapter says the same, and so does MCP."""
 
 import hashlib
 import json
 from dataclasses import dataclass
 
 from blastwall_client.errors import BlastwallError
-from blastwall_client.states import NEVER_HAPPENED, UNSETTLED, ActionState
+from blastwall_client.states import NEVER_HAPPENED, UNDO_STUCK, UNSETTLED, ActionState
 from blastwall_client.views import Action, CallOutcome, Json, JsonObject
 
 _S = ActionState
+_IN_EFFECT = UNDO_STUCK | {_S.APPLIED, _S.DISMISSED}
+"""Any other write is answered as an error, since some programs look at nothing else."""
+NOT_YET = "Do not say that it is done, or send it again."
 _HEADLINES = {
-    **dict.fromkeys(UNSETTLED, "Not done yet: it is on its way. Do not say that it is done."),
+    **dict.fromkeys(UNSETTLED, "Not done yet: it is on its way. {then}"),
     **dict.fromkeys(NEVER_HAPPENED, "Not done: {state}. Do not work around it."),
-    _S.AWAITING: "Not done yet: a person must approve it. Do not say that it is done.",
+    _S.AWAITING: "Not done yet: a person must approve it{where}. {then}",
     _S.APPLIED: "Done.",
     _S.SIMULATED: "Not done, as this is a dry run.",
     _S.FAILED: "Failed, and not done.",
@@ -28,16 +31,14 @@ class Reply:
 
 
 def reply_to(outcome: CallOutcome) -> Reply:
-    action = outcome.action
-    # A read that would send a doubtful value out waits as an action of tier 0, and then is just a read.
-    if action and (action.tier or action.state is not _S.APPLIED):
-        return _of_write(action, repeat=outcome.repeat)
+    if write := write_of(outcome):
+        return reply_to_write(write, repeat=outcome.repeat)
     if outcome.error:
         return Reply(f"Error ({outcome.error.code}): {outcome.error.message}", is_error=True)
     if not outcome.done:
-        return Reply(_HEADLINES[_S.PROPOSED], is_error=True)
+        return Reply(f"Not done yet. {NOT_YET}", is_error=True)
     note = f"\nNote from the policy: {outcome.left_out.message}" if outcome.left_out else ""
-    return Reply(_as_text(outcome.result) + note, is_error=False)
+    return Reply(as_text(outcome.result) + note, is_error=False)
 
 
 def reply_to_refusal(error: BlastwallError) -> Reply:
@@ -59,21 +60,30 @@ def waiting(url: str, outcome: CallOutcome) -> JsonObject:
     return {"run": outcome.run, "step": outcome.step, "action": action and action.id, "url": link}
 
 
-def _of_write(action: Action, *, repeat: bool) -> Reply:
+def write_of(outcome: CallOutcome) -> Action | None:
+    """A read that would send a doubtful value out waits as an action of tier 0, and then is just a read."""
+    action = outcome.action
+    return action if action and (action.tier or action.state is not _S.APPLIED) else None
+
+
+def reply_to_write(action: Action, *, repeat: bool, link: str | None = None, then: str = NOT_YET) -> Reply:
+    """`link` is where a person decides, and `then` what the model is to do until it is settled."""
     went_wrong = action.state in NEVER_HAPPENED or action.state is _S.UNKNOWN
     lines = [
         repeat and "This repeats an earlier call, so it was not sent again. The earlier outcome:",
-        _HEADLINES.get(action.state, _TAKEN_BACK).format(state=action.state),
+        _HEADLINES.get(action.state, _TAKEN_BACK).format(
+            state=action.state, where=f" at {link} " if link else "", then=then
+        ),
         *(f"Reason: {reason.message}" for reason in action.reasons if went_wrong),
         *(f"Approvals so far: {quorum.text}" for quorum in action.quorums),
         action.approver and len(action.approvers) > 1 and f"Approved by {', '.join(action.approvers)}.",
-        action.edited and f"The approver edited your arguments. Used instead: {_as_text(action.args)}",
+        action.edited and f"The approver edited your arguments. Used instead: {as_text(action.args)}",
         action.target and f"Record: {action.target}",
-        action.receipt and f"Receipt: {_as_text(action.receipt)}",
+        action.receipt and f"Receipt: {as_text(action.receipt)}",
     ]
     text = "\n".join(line for line in lines if isinstance(line, str))
-    return Reply(text, is_error=went_wrong or action.state in UNSETTLED)
+    return Reply(text, is_error=action.state not in _IN_EFFECT)
 
 
-def _as_text(value: Json) -> str:
+def as_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
