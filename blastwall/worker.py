@@ -29,6 +29,7 @@ from blastwall.ledger import runs
 from blastwall.service.audit.checkpoints import Sealer
 from blastwall.service.notifications.sender import OutboxSender
 from blastwall.service.notifications.webhooks import WebhookSender
+from blastwall.service.recovery.waiting_writes import WaitingWrites
 from blastwall.service.triggers.schedules import Schedules
 from blastwall.wiring import Installation
 from blastwall.workflows import search_attributes, sweeper
@@ -110,6 +111,7 @@ async def working(installation: Installation) -> AsyncIterator[None]:
             running(_repeat("sweep", lambda: sweeper.sweep(engine.ledger, starter, step_limits.load), 2)),
             running(_repeat("notify", sender.deliver_due, 0.5)),
             running(_repeat("webhooks", webhooks.deliver_due, 0.2)),
+            running(_repeat("review", WaitingWrites(engine, starter).review_due, 0.5)),
             running(_repeat("seal", Sealer(engine).seal_due, 0.5)),
             running(library_of(engine).maintain()),
         ):

@@ -72,6 +72,10 @@ class Delivery(ABC, Generic[_Row]):
     def record_deferred(self, locked: LockedRun, row: _Row, why: Notice, **changes: Any) -> None:
         """Certainly not done so far. It goes through its checks again."""
 
+    def record_outage(self, locked: LockedRun, row: _Row, why: Notice, seconds: float | None) -> bool:
+        """Certainly not taken. True if it waits for the receiver, which then costs it no attempt."""
+        return False
+
     @abstractmethod
     def record_failed(self, locked: LockedRun, row: _Row, why: Notice, **changes: Any) -> None:
         """Certainly not done, for good."""
@@ -196,6 +200,8 @@ def _record_error(attempt: Attempt[Any], error: Exception, locked: LockedRun) ->
         delivery.record_doubt(
             locked, row, why, attempt=None, doubtful=True, refused=refused, not_before=not_before
         )
+    elif isinstance(error, RetryLater) and delivery.record_outage(locked, row, why, error.seconds):
+        pass
     elif hopeless or row.attempts >= MOST_ATTEMPTS:
         delivery.record_failed(locked, row, why, attempt=None, sent_at=None, lands_by=None)
     else:

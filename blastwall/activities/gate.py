@@ -24,7 +24,7 @@ from blastwall.policies import turns
 from blastwall.policies.gate import check_tool
 from blastwall.tools.definitions import WriteTool
 from blastwall_client.errors import InvalidInput
-from blastwall_client.states import ActionState
+from blastwall_client.states import NEVER_HAPPENED, ActionState
 from blastwall_client.verdicts import Notice
 
 
@@ -39,11 +39,13 @@ class _Draft:
     """The first check has passed, so the tool's code may look at the record."""
     original: Original | None
     failure: Notice | None = None
+    again_of: ActionRow | None = None
     outdated: str | None = None
     """The id of the original, if its record has changed since."""
 
 
 _Invalid = list[tuple[StepRow, Notice]]
+_HANDED_ON = ("origins", "co_requesters", "editors")
 
 
 async def gate(engine: Engine, due: NextStep) -> NextStep:
@@ -72,8 +74,13 @@ def _load(engine: Engine, due: NextStep, tx: Transaction) -> tuple[StepContext, 
             invalid.append((step, Notice(code=error.code, message=error.message)))
             continue
         proposal = proposal.model_copy(update={"origins": tracer.origins(proposal.args, tool.card.schema)})
+        first = runs.action(tx, again[step.step - 1]) if (again := context.run.again_of) else None
+        if first:  # Whoever edited it then still may not approve it alone.
+            earlier = runs.proposal_of(tx, first)
+            proposal = proposal.model_copy(update={name: getattr(earlier, name) for name in _HANDED_ON})
         permitted = check_tool(context.policy, context.user, context.run.agent, tool.name).passed
-        drafts.append(_Draft(step, tool, proposal, permitted, Original.find(tx, context.run, proposal)))
+        original = Original.find(tx, context.run, proposal)
+        drafts.append(_Draft(step, tool, proposal, permitted, original, again_of=first))
     return context, drafts, invalid
 
 
@@ -103,19 +110,29 @@ def _record(
     for step, error in invalid:
         calls.refuse(locked, step, error)
     new = {draft.proposal.payload_id: draft.tool for draft in drafts if draft.outdated or not draft.original}
-    batches = turns.batches(list(new.values()), partial(runs.slots_held, locked.tx, due.run_id))
+    batches = turns.batches(list(new.values()), partial(runs.slots_held, locked.tx, locked.run))
     judge = Judge(engine, locked)
     for draft in drafts:
         step = draft.step
-        original = Original.find(locked.tx, locked.run, draft.proposal)
+        alike = runs.with_payload(locked.tx, locked.run.lineage, draft.proposal.payload_id)
+        original = Original.among(locked.tx, locked.run, alike)
         if original and _still_binds(locked, judge, draft, original):
             action = original.action
             calls.note_repeat(locked, step, action)
         else:
-            action = _judge(locked, judge, draft, batch=step.tool in batches)
+            batch = draft.again_of.batch if draft.again_of else step.tool in batches
+            action = _judge(locked, judge, draft, batch=batch)
+            _take_over(locked, action, alike)
         locked.update_step(step, done=True, action_id=action.id)
     judge.tell_approvers()
     return next_step(locked)
+
+
+def _take_over(locked: LockedRun, action: ActionRow, alike: Sequence[ActionRow]) -> None:
+    """The agent tries a failed write once more, so no person should propose it again too."""
+    for earlier in alike if action.state not in NEVER_HAPPENED else ():
+        if earlier.run_id == action.run_id and earlier.state in NEVER_HAPPENED and not earlier.proposed_again:
+            locked.update_action(earlier, needs_attention=False, proposed_again=action.run_id)
 
 
 def _still_binds(locked: LockedRun, judge: Judge, draft: _Draft, original: Original) -> bool:

@@ -34,6 +34,9 @@ def _remind(engine: Engine, locked: LockedRun) -> NextStep:
             locked.note(action, "approval_escalated", to=engine.settings.approvals.escalate_to)
             from_now = judge.to_ask(judge.tally(action, proposal))
             kinds |= dict.fromkeys(set(from_now) - set(so_far), "escalated")
+        if kinds and judge.is_halted(action):  # They are asked anew once it is lifted.
+            locked.update_action(action, held=True)
+            continue
         for approver, kind in kinds.items() if action.expires_at and locked.now < action.expires_at else ():
             told[approver, kind].append(action)
     for (approver, kind), actions in told.items():

@@ -10,7 +10,7 @@ from blastwall.activities.write_delivery import WriteDelivery
 from blastwall.domain import limits
 from blastwall.domain.steps import NextStep
 from blastwall.domain.verdicts import EGRESS, Proposal
-from blastwall.engine import previews
+from blastwall.engine import deferrals, previews
 from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
 from blastwall.engine.judging import Judge, hold_facts
@@ -22,10 +22,11 @@ from blastwall.ledger.transaction import Transaction
 from blastwall.policies.gate import check_tool
 from blastwall.tools.definitions import WriteTool
 from blastwall_client.errors import InvalidInput
-from blastwall_client.states import ActionState
+from blastwall_client.states import TOUCHED, ActionState
 from blastwall_client.verdicts import Decision, Notice, Verdict
 
 _CHANGED = Notice(code="changed", message="The record or the tool has changed since this was approved.")
+_DONE_AFTER_ALL = Notice(code="done_after_all", message="A late answer shows that its first try was done.")
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,8 @@ def _commit(
         return actual
     if tool is None or isinstance(fresh, Notice):
         assert isinstance(fresh, Notice)
-        locked.transition(action, ActionState.FAILED, fresh)
+        if not (fresh.code == previews.FAILED and deferrals.defer(locked, action, fresh)):
+            locked.transition(action, ActionState.FAILED, fresh)
         return next_step(locked)
     earlier = candidate.proposal
     kept = {name: getattr(earlier, name) for name in ("origins", "co_requesters", "editors", "totals")}
@@ -132,6 +134,10 @@ def _gate_again(
     locked: LockedRun, judge: Judge, tool: WriteTool, action: ActionRow, fresh: Proposal, use: records.Use
 ) -> ActionRow:
     """The action, with its state unchanged if it may go."""
+    if judge.is_void(action):
+        return judge.ask_after_halt(action)
+    if action.again_of and (first := runs.action(locked.tx, action.again_of)) and first.state in TOUCHED:
+        return locked.transition(action, ActionState.CANCELLED, _DONE_AFTER_ALL)
     judgement = judge.judge(tool, fresh, step=action.step, turn=action.turn, batch=action.batch, use=use)
     fresh, verdict, changed = judgement.proposal, judgement.verdict, fresh.digest != action.digest
     # An approver who was not told of an unknown outcome on this record has not approved going past it.

@@ -9,7 +9,7 @@ from blastwall.activities.delivery import Delivery, Found
 from blastwall.domain.steps import NextStep
 from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import Proposal
-from blastwall.engine import endings
+from blastwall.engine import deferrals, endings
 from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
 from blastwall.engine.next_step import next_step
@@ -66,7 +66,11 @@ class WriteDelivery(Delivery[ActionRow]):
         return locked.update_action(row, **changes)
 
     def record_intent(self, locked: LockedRun, row: ActionRow, **changes: Any) -> ActionRow:
-        data = {"attempt": changes["attempts"], "digest": row.digest, "approver": row.approver}
+        data = {
+            "attempt": changes["attempts"] + row.deferrals,
+            "digest": row.digest,
+            "approver": row.approver,
+        }
         data |= {"approvers": row.approvals} if row.approvals else {}
         return locked.transition(row, ActionState.SENDING, data=data, **changes)
 
@@ -83,6 +87,11 @@ class WriteDelivery(Delivery[ActionRow]):
     def record_deferred(self, locked: LockedRun, row: ActionRow, why: Notice, **changes: Any) -> None:
         back = ActionState.APPROVED if row.approver else ActionState.PROPOSED
         locked.transition(row, back, why, kind="write_deferred", **changes)
+
+    def record_outage(self, locked: LockedRun, row: ActionRow, why: Notice, seconds: float | None) -> bool:
+        return deferrals.defer(
+            locked, row, why, seconds, attempt=None, sent_at=None, attempts=row.attempts - 1
+        )
 
     def record_failed(self, locked: LockedRun, row: ActionRow, why: Notice, **changes: Any) -> None:
         locked.transition(row, ActionState.FAILED, why, **changes)

@@ -13,7 +13,7 @@ from blastwall.service.access import connections
 from blastwall.service.approvals import fatigue
 from blastwall.service.recovery import attention
 from blastwall.service.runs import threads
-from blastwall_client.views import ApproverLoad, Attention, Connection, Page, Run, Thread, ToolDay
+from blastwall_client.views import ApproverLoad, Attention, Connection, Page, Run, Settlement, Thread, ToolDay
 
 router = v1_router()
 _Span = Annotated[requests.Span, Query()]
@@ -54,6 +54,12 @@ async def dismiss_run(caller: SignedIn, run_id: str, request: requests.Remark) -
 @router.get("/attention")
 async def get_attention(caller: SignedIn) -> Attention:
     return await attention.needed(caller)
+
+
+@router.post("/attention/settle")
+async def settle(caller: SignedIn, request: requests.Settle) -> Settlement:
+    """Resolve, dismiss or propose again many at once."""
+    return await attention.settle(caller, request)
 
 
 @router.get("/threads")

@@ -8,7 +8,8 @@ from blastwall.api.routing import PersonOrAgent, SignedIn, v1_router
 from blastwall.domain import limits, requests
 from blastwall.service.approvals import decisions, edits
 from blastwall.service.controls import admin, explaining, what_if
-from blastwall.service.recovery import undos
+from blastwall.service.notifications import listing
+from blastwall.service.recovery import follow_ups, undos
 from blastwall.service.runs import external, lifecycle, lookups, tasks
 from blastwall_client.views import (
     Action,
@@ -23,6 +24,7 @@ from blastwall_client.views import (
     Run,
     Simulation,
     Tool,
+    Unread,
 )
 
 router = v1_router()
@@ -153,8 +155,14 @@ async def resolve(caller: SignedIn, action_id: str, request: requests.Resolve) -
 
 @router.post("/actions/{action_id}/dismiss")
 async def dismiss(caller: SignedIn, action_id: str, request: requests.Reject) -> Action:
-    """Let a write stay whose undo met a conflict, or failed."""
-    return await undos.dismiss(caller, action_id, request)
+    """Leave a write as it is that needs attention: not done, or not undone."""
+    return await follow_ups.dismiss(caller, action_id, request)
+
+
+@router.post("/actions/{action_id}/propose-again")
+async def propose_again(caller: SignedIn, action_id: str, request: requests.Remark) -> Run:
+    """A linked run with the same payload, which needs a new approval. A repeat gives the same run."""
+    return await follow_ups.propose_again(caller, [action_id], request)
 
 
 @router.post("/undo")
@@ -170,9 +178,14 @@ async def get_history(caller: SignedIn, chosen: Annotated[requests.HistoryFilter
 
 @router.get("/notifications")
 async def list_notifications(
-    caller: SignedIn, paging: Annotated[requests.Paging, Query()]
+    caller: SignedIn, chosen: Annotated[requests.NotificationFilter, Query()]
 ) -> Page[Notification]:
-    return await lookups.notifications(caller, paging)
+    return await listing.notifications(caller, chosen)
+
+
+@router.post("/notifications/read")
+async def mark_read(caller: SignedIn, request: requests.MarkRead) -> Unread:
+    return await listing.mark_read(caller, request)
 
 
 @router.get("/tools")

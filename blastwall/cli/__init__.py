@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from blastwall.cli import (
+    attention,
     audit,
     controls,
     decisions,
@@ -63,7 +64,8 @@ _PANELS: dict[str, list[Any]] = {
         runs.show,
         runs.history,
         runs.cancel,
-        runs.attention,
+        attention.attention,
+        attention.notifications,
         runs.continue_,
     ],
     "Decisions": [
@@ -71,7 +73,8 @@ _PANELS: dict[str, list[Any]] = {
         decisions.approve,
         decisions.reject,
         decisions.edit,
-        decisions.resolve,
+        attention.resolve,
+        attention.propose_again,
         decisions.undo,
         decisions.dismiss,
     ],
@@ -81,7 +84,7 @@ _PANELS: dict[str, list[Any]] = {
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
-        app.command(_command.__name__.rstrip("_"), rich_help_panel=_panel)(_command)
+        app.command(_command.__name__.rstrip("_").replace("_", "-"), rich_help_panel=_panel)(_command)
 app.add_typer(importing.app, name="import", rich_help_panel="In the project's folder")
 app.add_typer(mcp.app, name="mcp", rich_help_panel="Runs")
 app.add_typer(evals.app, name="eval", rich_help_panel="Evidence")

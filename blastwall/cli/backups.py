@@ -113,7 +113,8 @@ def _report(done: Quarantine, revoked: bool, present: Restrictions | None) -> No
         f"Undos now in doubt: {done.undos}\n"
         f"{tokens}\n"
         "Writes are halted. Start Blastwall, and have your approvers go through `blastwall attention`, which "
-        "shows each only what they may see. Then `blastwall resume`."
+        "shows each only what they may see. `blastwall resolve` takes many writes at once. "
+        "Then `blastwall resume`."
     )
     for erasure in present.erasures if present else ():
         typer.echo(f"warning: erased content is back. {_how_to_repeat(erasure)}", err=True)

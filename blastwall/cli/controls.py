@@ -17,7 +17,7 @@ _OneOrAll = Annotated[str | None, typer.Argument(metavar="[TOOL]", help="All wri
 
 
 def halt(name: _OneOrAll = None, tool: ToolName = None, note: Note = None, as_json: AsJson = False) -> None:
-    """The kill switch. It also stops approved writes that have not been sent; undo still works."""
+    """The kill switch. Approved writes that have not been sent ask again afterwards; undo still works."""
     from blastwall.cli.rendering.controls import print_halts
 
     output(client().halt(name or tool, reason=note), as_json, print_halts)

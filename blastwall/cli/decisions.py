@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from blastwall.cli import options
+from blastwall.cli import attention, options
 from blastwall.cli.options import (
     Args,
     AsJson,
@@ -40,12 +40,6 @@ _Digests = Annotated[
     typer.Option("--digest", help="Of the write as you saw it. Repeat it for each write."),
 ]
 _RUN_PREFIX = "run_"
-
-
-class _Outcome(StrEnum):
-    APPLIED = "applied"
-    FAILED = "failed"
-    UNDONE = "undone"
 
 
 def approvals(
@@ -146,23 +140,6 @@ def edit(
     output(edited, as_json, print_card)
 
 
-def resolve(
-    action_id: _ActionId,
-    outcome: Annotated[_Outcome, typer.Argument(help="What you found in the receiver.")],
-    receipt: Annotated[str | None, typer.Option(help="JSON, if a later undo needs the receipt.")] = None,
-    note: Note = None,
-    yes: Yes = False,
-    as_json: AsJson = False,
-) -> None:
-    """Say what became of a write, or of an undo, whose outcome is unknown. That is final."""
-    from blastwall.cli.rendering.actions import print_card, print_state
-
-    api, given = client(), options.parse_object(receipt, "--receipt")
-    action = api.action(action_id)
-    options.confirm(f"Record it as {outcome.value}, for good?", yes=yes, preview=lambda: print_card(action))
-    output(api.resolve(action, outcome.value, note, receipt=given), as_json, print_state)
-
-
 def undo(
     which: Annotated[str | None, typer.Argument(metavar="[ACTION|RUN]")] = None,
     tool: ToolName = None,
@@ -199,17 +176,21 @@ def undo(
 
 
 def dismiss(
-    which: Annotated[str, typer.Argument(metavar="ACTION|RUN")], note: Note = None, as_json: AsJson = False
+    which: Annotated[list[str], typer.Argument(metavar="ACTION|RUN...")],
+    note: Note = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Let a write stay whose undo met a conflict or failed, or say that a hand-off has been dealt with."""
+    """Leave writes as they are that were not done or not undone, or say that hand-offs are dealt with."""
     from blastwall.cli.rendering.actions import print_state
     from blastwall.cli.rendering.runs import print_heading
 
     api = client()
-    if which.startswith(_RUN_PREFIX):
-        output(api.dismiss_run(which, note), as_json, print_heading)
+    if len(which) > 1:
+        attention.report(api.settle(which, "dismissed", note), as_json)
+    elif which[0].startswith(_RUN_PREFIX):
+        output(api.dismiss_run(which[0], note), as_json, print_heading)
     else:
-        output(api.dismiss(api.action(which), note), as_json, print_state)
+        output(api.dismiss(api.action(which[0]), note), as_json, print_state)
 
 
 def _named(api: "Client", which: list[str]) -> list["Action"]:

@@ -61,13 +61,6 @@ def answer(run_id: _RunId, text: str, wait: _Wait = True, as_json: AsJson = Fals
     _see_through(api, api.answer(run_id, text), wait=wait, as_json=as_json)
 
 
-def attention(as_json: AsJson = False) -> None:
-    """List unknown outcomes, stuck undos and hand-offs, each with the command that settles it."""
-    from blastwall.cli.rendering.runs import print_attention
-
-    output(client().attention(), as_json, print_attention)
-
-
 def _see_through(api: "Client", run: "Run", *, wait: bool, as_json: bool) -> None:
     from blastwall.cli.rendering.runs import print_question, print_run
     from blastwall.cli.rendering.trace import print_progress

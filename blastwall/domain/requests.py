@@ -284,6 +284,25 @@ class Remark(_Request):
     note: Note | None = None
 
 
+class Settle(Remark):
+    ids: Annotated[list[Name], Field(min_length=1, max_length=limits.PAGE_ITEMS)]
+    """Of actions, and for `dismissed` also of runs. Each is settled or refused by itself."""
+    outcome: Literal["applied", "failed", "undone", "dismissed", "proposed_again"]
+
+
+class NotificationFilter(Paging):
+    unread: bool = False
+    """Only those."""
+    decided: bool = True
+    """Also the requests for approval that no longer wait."""
+
+
+class MarkRead(_Request):
+    ids: Annotated[list[Name], Field(max_length=limits.PAGE_ITEMS)] | None = None
+    until: Name | None = None
+    """The id of the newest that you have seen. With neither field, all are marked."""
+
+
 class Answer(_Request):
     answer: Annotated[Note, AfterValidator(_check_task)]
     step: Annotated[int, Field(ge=0, le=limits.STEPS_PER_RUN)] | None = None

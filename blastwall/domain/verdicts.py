@@ -121,6 +121,8 @@ class Facts(_Value):
     supervised: bool = False
     suspect: bool = False
     """A person has rejected a call of this run that had a doubtful value."""
+    again: bool = False
+    """A person proposes a write again that was not done."""
     in_doubt: tuple[str, ...] = ()
     """The ids of earlier writes to this record whose outcome, or whose undo's, is unknown."""
     cap: int

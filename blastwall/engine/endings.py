@@ -72,6 +72,8 @@ def close(locked: LockedRun) -> None:
         # A planner's own words may quote what it read, and stay in the run.
         notices.stopped(locked, status, None if "sources" in result else result.get("answer"), touched)
         result = result | {"answer": summaries.join(result.get("answer"), summaries.of_touched(touched))}
+    elif run.continues:
+        _give_back_hand_off(locked, run.continues)
     content = run.result if result == tx.read_content(run.result) else locked.store_content(result)
     locked.set(status=status, result=content, clock_since=None)
     locked.record("run_closed", content, status=status, stop_reason=run.ending)
@@ -105,6 +107,18 @@ def _final_status(run: RunRow) -> RunStatus:
     if run.ending in _FIXED_STATUS:
         return _FIXED_STATUS[run.ending]
     return RunStatus.FAILED if run.terms.get("on_failure") == OnFailure.ROLL_BACK else RunStatus.HANDED_OFF
+
+
+def _give_back_hand_off(locked: LockedRun, continued: str) -> None:
+    """A continuation whose every write was denied has not dealt with the hand-off, so another may."""
+    actions = runs.actions_of(locked.tx, locked.run.id)
+    if not actions or any(action.state is not ActionState.DENIED for action in actions):
+        return
+    earlier = LockedRun.lock(locked.tx, continued)
+    if earlier.run.status is RunStatus.HANDED_OFF:
+        terms = {name: value for name, value in earlier.run.terms.items() if name != "continued_as"}
+        earlier.set(settled=False, terms=terms)
+        earlier.record("hand_off_reopened", run=locked.run.id)
 
 
 def _drop_undos(locked: LockedRun) -> None:

@@ -13,7 +13,7 @@ from blastwall.domain.ids import new_id
 from blastwall.domain.people import Person
 from blastwall.domain.targets import canonical_name
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import Facts, Proposal, RateUse
+from blastwall.domain.verdicts import EGRESS, Facts, Proposal, RateUse
 from blastwall.engine import endings, notices
 from blastwall.engine.approvals import tally_of
 from blastwall.engine.engine import Engine
@@ -31,11 +31,15 @@ from blastwall.policies.rights import Rights
 from blastwall.policies.stopping import stop_after_denial
 from blastwall.tools.definitions import WriteTool
 from blastwall_client.states import ActionState, StopReason
-from blastwall_client.verdicts import Notice, Verdict
+from blastwall_client.verdicts import Decision, Notice, Verdict
 
 _TOO_FEW = Notice(
     code="too_few_approvals", message="Just before sending, its approvals were no longer enough."
 )
+_VOID = Notice(
+    code="halt_since_approval", message="It had been approved, and a halt came before it was sent."
+)
+_OUTLASTED = Notice(code="after_halt", message="It has waited through a halt.")
 
 
 @dataclass(frozen=True)
@@ -73,9 +77,10 @@ class Judge:
         use: records.Use | None = None,
     ) -> Judgement:
         run = self._locked.run
-        held = runs.slots_held(self._tx, run.id, tool.name, step) + run.carried(tool.name)
+        held = runs.slots_held(self._tx, run, tool.name, step) + run.carried(tool.name)
         cap = turns.cap_of(tool, batch=batch)
         of_run: JsonObject = {"held": held, "suspect": "suspect" in run.terms, "batch": batch, "cap": cap}
+        of_run["again"] = bool(run.again_of)
         planned = runs.turn(self._tx, run.id, turn) if run.turns else None
         versions = {"tool": tool.version, "policy": self._version}
         if (amount := tool.amount_of(proposal.args)) is not None:
@@ -125,6 +130,7 @@ class Judge:
             verdict=locked.store_content(judgement.stored()),
             amount=amount,
             batch=judgement.facts.batch,
+            again_of=run.again_of[step.step - 1] if run.again_of else None,
             created_at=locked.now,
         )
         locked.add_action(action)
@@ -179,11 +185,33 @@ class Judge:
             remind_at=locked.now + lasts - notice if lasts >= 2 * notice else None,
             escalate_at=locked.now + patience if terms.escalate_to and not action.escalated else None,
             not_before=None,
+            held=self.is_halted(action),
             **anew,
         )
-        for approver in self.to_ask(tally):
-            self._asked[approver].append(action)
+        self.invite(action, tally)
         return action
+
+    def invite(self, action: ActionRow, tally: Tally) -> None:
+        """`tell_approvers` tells them. During a halt they could do nothing, so they hear afterwards."""
+        for approver in [] if action.held else self.to_ask(tally):
+            self._asked[approver].append(action)
+
+    def is_halted(self, action: ActionRow) -> bool:
+        return self._inputs.controls.is_halted(action.tool)
+
+    def is_void(self, action: ActionRow) -> bool:
+        """Whether a halt has come since its approval, which was given without knowing the halt's cause."""
+        is_approved = action.state is ActionState.APPROVED and action.tier != EGRESS
+        return is_approved and self._inputs.controls.was_halted(action.tool, action.approved_at)
+
+    def ask_after_halt(self, action: ActionRow) -> ActionRow:
+        """With a new expiry. If it was approved, its approvals are void."""
+        proposal, verdict = runs.proposal_of(self._tx, action), self._tx.read_content(action.verdict)
+        still = verdict["reasons"] if verdict.get("decision") == Decision.CONFIRM else []
+        is_approved = action.state is ActionState.APPROVED
+        why = _VOID if is_approved or (action.approved_at and not action.approvals) else _OUTLASTED
+        kept = [] if is_approved else action.approvals
+        return self.ask(action, proposal, why, *(Notice(**each) for each in still), kept=kept)
 
     def check_approvals(self, action: ActionRow, proposal: Proposal, *reasons: Notice) -> ActionRow:
         """The action, still approved if enough approvals stand. Short of a quorum, it waits for the rest."""

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from blastwall.domain import limits
 from blastwall.domain.steps import NextStep, Phase
 from blastwall.engine import endings
+from blastwall.engine.ordering import with_blockers
 from blastwall.infra.settings import Budget
-from blastwall.ledger import runs, stateless
+from blastwall.ledger import controls, runs, stateless
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import AWAY, ActionRow, StepKind, UndoRow
 from blastwall.policies.stopping import spent_budget
@@ -24,6 +25,7 @@ from blastwall_client.verdicts import Notice
 
 # If a step has not reported by then, the sweeper makes sure that the run still has a workflow.
 _CHECK_UP_SECONDS = 20
+_EXTENSION = timedelta(hours=1)
 
 
 def next_step(locked: LockedRun) -> NextStep:
@@ -38,14 +40,18 @@ def expire_if_due(locked: LockedRun, action: ActionRow) -> ActionRow:
     asked = action.state in (ActionState.AWAITING, ActionState.APPROVED)
     if not asked or action.expires_at is None or locked.now < action.expires_at:
         return action
-    when = "before anybody decided"
+    if controls.read(locked.tx).is_halted(action.tool):  # Nobody can approve it, so it goes on waiting.
+        locked.note(action, "expiry_extended")
+        return locked.update_action(action, expires_at=locked.now + _EXTENSION, held=True)
+    when, setbacks = "before anybody decided", []
     if action.state is ActionState.APPROVED:
         when = "before it could be sent"
+        setbacks = locked.tx.read_content(action.note).get("reasons", []) if action.deferrals else []
     elif action.approvals:
         when = f"with too few approvals: only from {', '.join(action.approvals)}"
     reason = Notice(code="expired", message=f"The request to approve {action.tool} expired {when}.")
     endings.end(locked, StopReason.EXPIRED, reason.message)
-    return locked.transition(action, ActionState.EXPIRED, reason)
+    return locked.transition(action, ActionState.EXPIRED, reason, *(Notice(**each) for each in setbacks))
 
 
 def _decide(locked: LockedRun) -> NextStep:
@@ -60,7 +66,7 @@ def _decide(locked: LockedRun) -> NextStep:
     if locked.run.asking_until and locked.now >= locked.run.asking_until:
         endings.end(locked, StopReason.EXPIRED, "Nobody answered the agent's question in time.")
     awaiting = bool(locked.run.asking_until) or any(each.state is ActionState.AWAITING for each in actions)
-    _keep_time(locked, stands_still=awaiting)
+    _keep_time(locked, stands_still=awaiting or any(each.deferrals for each in actions))
     if not awaiting:
         locked.set(status=RunStatus.RUNNING)
     # Whatever else has happened, a write in flight is followed to its outcome.
@@ -116,14 +122,10 @@ def _open_call(locked: LockedRun, actions: Sequence[ActionRow]) -> NextStep | No
 
 
 def _ready_to_send(locked: LockedRun, actions: Sequence[ActionRow]) -> ActionRow | None:
-    """A turn's writes to one record go in the order proposed."""
-    taken = set()
-    for action in actions:
-        queue = action.turn, action.system, action.record
+    for action, blocker in with_blockers(locked.tx, actions):
         is_due = action.not_before is None or action.not_before <= locked.now
-        if queue not in taken and action.state is not ActionState.AWAITING and is_due:
+        if blocker is None and action.state is not ActionState.AWAITING and is_due:
             return action
-        taken.add(queue)
     return None
 
 

@@ -1,5 +1,6 @@
 """Who is told what. A notification names tools and records but carries no payload: that stays in the run."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from blastwall.engine.summaries import join, listing, name_of, of_not_done, of_touched
@@ -17,7 +18,7 @@ _ASKING = {
 
 def applied(locked: LockedRun, action: ActionRow, *, warned: bool) -> None:
     """`warned`: its receipt has a `warning`, as when the receiver dropped a field."""
-    if action.tier == 2 or warned:
+    if (action.tier == 2 or warned) and "restored" not in locked.run.terms:
         subject = f"{name_of(action)}, for {action.requester}"
         check = f"It did not land quite as sent: blastwall show {action.run_id}" if warned else None
         approved = f"Approved by {', '.join(action.approvals)}." if action.approvals else None
@@ -37,9 +38,39 @@ def asked(locked: LockedRun, approver: str, actions: Sequence[ActionRow], kind: 
     outbox.post(locked, f"approval_{kind}", [approver], subject, text, actions[0].id)
 
 
+def delayed(locked: LockedRun, action: ActionRow) -> None:
+    text = join(
+        "It is approved, and the receiver is not taking it. It is tried until it expires.",
+        f"To see it: blastwall show {action.run_id}",
+    )
+    subject = f"Delayed: {name_of(action)}, for {action.requester}"
+    outbox.post(locked, "write_delayed", [action.requester, *action.approvals], subject, text, action.id)
+
+
+def unapprovable(locked: LockedRun, actions: Sequence[ActionRow]) -> None:
+    """It names no record, as an owner need not have the right to it."""
+    run, theirs = locked.run, defaultdict(list)
+    for action in actions:
+        for name in {
+            each.lower() for each in (run.requester, action.owner, *run.terms.get("hand_off_to", []))
+        }:
+            theirs[name].append(action)
+    text = join(
+        "The policy or people's roles have changed, and too few people may now approve it. "
+        "It waits until they can, it is withdrawn, or it expires.",
+        "To settle it: blastwall attention",
+    )
+    for name, own in theirs.items():
+        what = own[0].tool if len(own) == 1 else f"{len(own)} writes"
+        subject = f"Nobody can approve {what}, for {run.requester}"
+        outbox.post(locked, "write_unapprovable", [name], subject, text, own[0].id)
+
+
 def stopped(locked: LockedRun, status: RunStatus, why: str | None, touched: Sequence[ActionRow]) -> None:
     """Only the requester is told all of it. An owner hears of their own tools' writes."""
     run = locked.run
+    if "restored" in run.terms:  # Each person gets one message about the whole restore.
+        return
     if status is RunStatus.CANCELLED and all(action.state is ActionState.UNDONE for action in touched):
         return
     actions = runs.actions_of(locked.tx, run.id)
@@ -50,9 +81,9 @@ def stopped(locked: LockedRun, status: RunStatus, why: str | None, touched: Sequ
         theirs = [action for action in touched if action.owner.lower() == name]
         texts.setdefault(name, of_touched(theirs) if theirs else "")
     for name, text in texts.items():
-        outbox.post(
-            locked, f"run_{status}", [name], subject, join(text, f"To see it: blastwall show {run.id}")
-        )
+        is_other = name != run.requester.lower() and status is RunStatus.HANDED_OFF
+        hint = "To settle it: blastwall attention" if is_other else f"To see it: blastwall show {run.id}"
+        outbox.post(locked, f"run_{status}", [name], subject, join(text, hint))
 
 
 def supervised(locked: LockedRun, agent: str, tool: str, owners: Collection[str]) -> None:

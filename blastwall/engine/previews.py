@@ -17,6 +17,8 @@ from blastwall.tools.definitions import WriteTool
 from blastwall.tools.running import Invocation, explain
 from blastwall_client.verdicts import Notice
 
+FAILED = "preview_failed"
+"""The code of a preview that gave no answer, as against one that refused."""
 _TRIES = 3
 _LONGEST_PAUSE_SECONDS = 10.0
 
@@ -59,7 +61,7 @@ async def preview(
     except Refused as refusal:
         return Notice(code=refusal.code, message=explain(refusal))
     except Exception as error:  # noqa: BLE001 (nothing has been sent, so the write just fails)
-        return Notice(code="preview_failed", message=f"The preview of {tool.name} failed: {explain(error)}")
+        return Notice(code=FAILED, message=f"The preview of {tool.name} failed: {explain(error)}")
     if has_dot_segment(seen.target):
         return Notice(code="bad_target", message=f"The record's name {seen.target!r} has a . or .. in it.")
     if holds_secret([draft.args, fields]):

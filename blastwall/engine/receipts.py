@@ -18,6 +18,9 @@ from blastwall_client.errors import InvalidInput
 from blastwall_client.states import ActionState
 from blastwall_client.verdicts import Notice
 
+NO_RECEIPT = "no_receipt"
+"""In the outcome of a write that a person resolved as applied, when no receipt was given or found."""
+
 
 async def outcome_of(
     context: StepContext,
@@ -41,6 +44,17 @@ async def outcome_of(
     return outcome
 
 
+async def read_back(
+    context: StepContext, tool: WriteTool, action: ActionRow, proposal: Proposal, receipt: object
+) -> JsonObject:
+    """For a write that a person has found. If they have no receipt, the tool may find it by now."""
+    if not receipt and tool.has("find"):
+        with suppress(Exception):  # The person's word stands without it.
+            find = tool.call("find", proposal.args, context.for_tool(action.key, proposal))
+            receipt = await find.result(tool.options.timeout) or {}
+    return await outcome_of(context, tool, action, proposal, receipt, late=True)
+
+
 def mark_applied(
     locked: LockedRun,
     action: ActionRow,
@@ -49,6 +63,8 @@ def mark_applied(
     actor: str = SYSTEM,
     data: JsonObject | None = None,
 ) -> ActionRow:
+    if actor != SYSTEM and not outcome["receipt"]:
+        outcome = outcome | {NO_RECEIPT: True}
     named = outcome["receipt"].get("target")
     target, content = named if is_target(named) else action.target, locked.store_content(outcome)
     action = locked.transition(

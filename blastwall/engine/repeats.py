@@ -1,5 +1,6 @@
 """Finding a run's earlier writes for the rules of `policies/repeats.py`."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -27,7 +28,11 @@ class Original:
 
     @classmethod
     def find(cls, tx: Transaction, run: RunRow, proposal: Proposal) -> "Original | None":
-        rows = runs.with_payload(tx, run.lineage, proposal.payload_id)
+        return cls.among(tx, run, runs.with_payload(tx, run.lineage, proposal.payload_id))
+
+    @classmethod
+    def among(cls, tx: Transaction, run: RunRow, rows: Sequence[ActionRow]) -> "Original | None":
+        """`rows` are the writes with the call's payload, oldest first."""
         writes = [_as_earlier(tx, run.id, row) for row in rows]
         original = repeats.repeated(writes)
         found = ((row, write) for row, write in zip(rows, writes, strict=True) if write is original)

@@ -41,8 +41,13 @@ def of_not_done(actions: Sequence[ActionRow]) -> str | None:
 
 def count_failed(actions: Sequence[ActionRow]) -> int:
     """A refusal by the policy or by a person is no failure, unless the write had been approved."""
-    failed = (each for each in _not_done(actions) if each.state is ActionState.FAILED or each.approver)
-    return len({action.payload_ids[-1] for action in failed})
+    failed = {
+        each.payload_ids[-1]
+        for each in _not_done(actions)
+        if each.state is ActionState.FAILED
+        or (each.state is not ActionState.REJECTED and (each.approver or each.approved_at or each.again_of))
+    }
+    return len(failed)
 
 
 def _not_done(actions: Sequence[ActionRow]) -> list[ActionRow]:
@@ -61,7 +66,7 @@ def of_undo(tx: Transaction, run: RunRow) -> str:
 
 
 def name_of(action: ActionRow) -> str:
-    return f"{action.tool} on {action.target}" if action.target else action.tool
+    return action.title
 
 
 def listing(lines: Sequence[str]) -> str:

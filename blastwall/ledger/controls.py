@@ -46,6 +46,16 @@ class Controls:
     """The fingerprint of what was last published, by subject."""
     halts: dict[str, Content]
     """By tool, or ALL_TOOLS."""
+    halted_at: dict[str, str]
+    """Likewise: when the last halt began, even if it has been lifted."""
+
+    def is_halted(self, tool: str) -> bool:
+        return ALL_TOOLS in self.halts or tool in self.halts
+
+    def was_halted(self, tool: str, since: datetime | None) -> bool:
+        """Now, or at any moment since then."""
+        times = (datetime.fromisoformat(self.halted_at[key]) for key in {ALL_TOOLS, tool} & {*self.halted_at})
+        return self.is_halted(tool) or (since is not None and any(time >= since for time in times))
 
 
 @dataclass(frozen=True)
@@ -176,7 +186,8 @@ class LockedControls:
 
     def halt(self, tool: str, actor: str, reason: str | None) -> None:
         halt = self.record("halted", {"by": actor, "reason": reason}, actor=actor, tool=tool)
-        self._set(halts=self.controls.halts | {tool: halt})
+        began = {tool: self.tx.now.isoformat()}
+        self._set(halts=self.controls.halts | {tool: halt}, halted_at=self.controls.halted_at | began)
 
     def resume(self, tool: str, actor: str, reason: str | None) -> None:
         if tool in self.controls.halts:

@@ -11,7 +11,7 @@ from blastwall.domain.ids import new_id
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.values import JsonObject
 from blastwall.infra.statements import Prepared
-from blastwall.ledger import tables
+from blastwall.ledger import tables, write_endings
 from blastwall.ledger.rows import (
     IN_USE,
     ActionRow,
@@ -37,6 +37,7 @@ class LockedRun:
         self.tx = tx
         self.run = self._stored = run
         self._sleeps_until: datetime | None = None
+        self._ended: list[tuple[ActionRow, str]] = []
         tx.locked[run.id] = self
         tx.before_commit.append(self._save)
 
@@ -119,14 +120,27 @@ class LockedRun:
         data: JsonObject | None = None,
         **changes: Any,
     ) -> ActionRow:
-        """Change an action's state, and trace it."""
+        """Change an action's state, trace it, and tell those who must hear of its ending."""
         if action.run_id != self.run.id or state not in TRANSITIONS.get(action.state, ()):
             raise ValueError(f"action {action.id} cannot go from {action.state} to {state}")
         note = (
             self.store_content({"reasons": [reason.model_dump() for reason in reasons]}) if reasons else None
         )
         self.note(action, kind or f"write_{state}", *contents, note, actor=actor, state=state, **data or {})
-        return self._set_state(action, {"state": state, "note": note, **changes})
+        changes = {"state": state, "note": note, **changes}
+        if action.held:
+            changes.setdefault("held", False)
+        if (action.state, state) == (ActionState.AWAITING, ActionState.APPROVED):
+            changes |= {"approved_at": self.now, "deferrals": 0}
+        if (
+            write_endings.needs_attention(self.run, changed(action, **changes), actor)
+            != action.needs_attention
+        ):
+            changes["needs_attention"] = not action.needs_attention
+        action = self._set_state(action, changes)
+        if write_endings.is_told(self.run, action):
+            self._ended.append((action, actor))
+        return action
 
     def put_in_doubt(self, action: ActionRow, state: ActionState, reason: Notice, **changes: Any) -> None:
         """It may skip states: after a restore, the steps between may be among those lost."""
@@ -154,6 +168,7 @@ class LockedRun:
         return self.tx.update(tables.actions, action, **changes)
 
     def _save(self) -> None:
+        write_endings.tell(self, self._ended)
         stored, run = self._stored, self.run
         if not run.status.is_open:
             self.set(due_at=None)

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
 from blastwall.domain.ids import new_id
-from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import NotificationRow
 from blastwall.ledger.tables import notifications
 from blastwall.ledger.transaction import Transaction
 
+if TYPE_CHECKING:
+    from blastwall.ledger.locked_run import LockedRun
+
 
 def post(
-    locked: LockedRun,
+    locked: "LockedRun",
     kind: str,
     recipients: Iterable[str],
     subject: str,

@@ -11,8 +11,9 @@ from blastwall.domain.ids import call_key
 from blastwall.domain.steps import WORKFLOW_VERSION
 from blastwall.domain.targets import canonical_name
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import Proposal
+from blastwall.domain.verdicts import EGRESS, Proposal
 from blastwall_client.states import (
+    NEVER_HAPPENED,
     UNDO_STUCK,
     ActionState,
     PlannerKind,
@@ -27,6 +28,8 @@ _Row = TypeVar("_Row")
 IN_USE = datetime(9999, 1, 1, tzinfo=UTC)
 AWAY = "agent_away"
 """In an external run's terms once a write has had to wait, until its agent has come back."""
+UNRESOLVED = UNDO_STUCK | {ActionState.UNKNOWN}
+"""Only a person gets a write out of these states."""
 
 
 def changed(row: _Row, **changes: Any) -> _Row:
@@ -101,8 +104,18 @@ class RunRow:
 
     @property
     def lineage(self) -> list[str]:
-        """Its own id, and those of the runs that it continues."""
-        return [self.id, *self.terms.get("earlier", [])]
+        """Its own id, those of the runs that share its caps, and those of the runs that it continues."""
+        return list(dict.fromkeys([*self.sharing_caps, *self.terms.get("earlier", [])]))
+
+    @property
+    def sharing_caps(self) -> list[str]:
+        """A run and those that propose its writes again count as one. Its own id is first."""
+        return [self.id, *self.terms.get("shares_caps", [])]
+
+    @property
+    def again_of(self) -> list[str]:
+        """If a person made it to propose writes again: their ids, in the order of its steps."""
+        return list(self.terms.get("again_of", []))
 
     def carried(self, tool: str) -> int:
         """The share of the tool's cap that it took over from the run before."""
@@ -192,6 +205,18 @@ class ActionRow(Attempts):
     """Who gave the last approval that it needed. Cleared whenever the action is asked again."""
     approvals: list[str] = field(default_factory=list)
     """All who have approved the present digest, oldest first."""
+    approved_at: datetime | None = None
+    """When it last had all its approvals. It is kept when the action is asked again."""
+    deferrals: int = 0
+    """How often the receiver has certainly not taken it since then. These do not count as `attempts`."""
+    held: bool = False
+    """It is asked anew once the halt is lifted that kept it from being sent or decided."""
+    needs_attention: bool = False
+    """It was not done although it was wanted, or nobody can approve it, and no person has dealt with that."""
+    again_of: str | None = None
+    """The write that it proposes again."""
+    proposed_again: str | None = None
+    """The run that has proposed it again."""
     undo_run: str | None = None
     undo_sent_at: datetime | None = None
     """Set while an undo of it may have been done: the first such attempt. `lands_by` is then the undo's."""
@@ -200,6 +225,27 @@ class ActionRow(Attempts):
     @property
     def key(self) -> str:
         return call_key(self.run_id, self.step)
+
+    @property
+    def title(self) -> str:
+        return f"{self.tool} on {self.target}" if self.target else self.tool
+
+    @property
+    def was_approved(self) -> bool:
+        """By anybody, even if that was not enough or is void by now."""
+        return bool(self.approved_at or self.approvals)
+
+    @property
+    def can_be_proposed_again(self) -> bool:
+        """Certainly not done, and refused neither by a person nor outright by the gate."""
+        is_lost = self.state is ActionState.FAILED or bool(self.asked_at or self.again_of)
+        is_over = self.state in NEVER_HAPPENED and self.state is not ActionState.REJECTED
+        return is_lost and is_over and self.tier != EGRESS and self.proposed_again is None
+
+    @property
+    def is_unresolved(self) -> bool:
+        """Whether it is on the list of what needs attention."""
+        return self.needs_attention or self.state in UNRESOLVED
 
     @property
     def undo_in_doubt(self) -> bool:
@@ -260,6 +306,8 @@ class NotificationRow:
     """None once every channel has it."""
     attempts: int = 0
     delivered: list[str] = field(default_factory=list)
+    read_by: list[str] = field(default_factory=list)
+    """A role's notification is read by each of its holders. "*" stands for everybody."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,9 +51,9 @@ _WITH_PAYLOAD = Prepared(
 )
 _SLOTS_HELD = Prepared(
     select(func.count()).where(
-        actions.c.run_id == bindparam("run_id"),
+        actions.c.run_id == any_(bindparam("run_ids", type_=ARRAY(Text))),
         actions.c.tool == bindparam("tool"),
-        actions.c.step != bindparam("own_step"),
+        (actions.c.run_id != bindparam("run_id")) | (actions.c.step != bindparam("own_step")),
         actions.c.state != all_(bindparam("free", type_=ARRAY(Text))),
     )
 )
@@ -63,6 +63,17 @@ _NEXT_UNDO = _UNDOS.where(undos.c.outcome == UndoOutcome.PENDING).limit(1)
 
 def run(tx: Transaction, run_id: str) -> RunRow | None:
     return tx.row(RunRow, _RUN, id=run_id)
+
+
+def runs_by_id(tx: Transaction, ids: Collection[str]) -> dict[str, RunRow]:
+    return {
+        row.id: row for row in tx.rows(RunRow, select(runs).where(runs.c.id.in_(ids)).order_by(runs.c.id))
+    }
+
+
+def with_writes_in(tx: Transaction, states: Collection[ActionState]) -> Sequence[str]:
+    query = select(actions.c.run_id).where(actions.c.state.in_(states)).distinct()
+    return tx.connection.scalars(query.order_by(actions.c.run_id)).all()
 
 
 def run_by_client_id(tx: Transaction, requester: str, client_id: str) -> RunRow | None:
@@ -191,10 +202,10 @@ def with_payload(tx: Transaction, run_ids: list[str], payload_id: str) -> list[A
     return tx.rows(ActionRow, _WITH_PAYLOAD, run_ids=run_ids, payloads=tx.with_pseudonyms(payload_id))
 
 
-def slots_held(tx: Transaction, run_id: str, tool: str, own_step: int = 0) -> int:
+def slots_held(tx: Transaction, of: RunRow, tool: str, own_step: int = 0) -> int:
     """By the run's other actions. A slot is held from the first gate until the write certainly fails."""
-    chosen = {"run_id": run_id, "tool": tool, "own_step": own_step, "free": _values(NEVER_HAPPENED)}
-    return int(_SLOTS_HELD.value(tx.connection, **chosen))
+    chosen = {"run_id": of.id, "tool": tool, "own_step": own_step, "free": _values(NEVER_HAPPENED)}
+    return int(_SLOTS_HELD.value(tx.connection, run_ids=of.sharing_caps, **chosen))
 
 
 def proposals_of(tx: Transaction, rows: Sequence[ActionRow]) -> list[Proposal]:

@@ -1,6 +1,6 @@
 """Queries across runs. A page continues from the last id of the one before."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -13,7 +13,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from blastwall.domain import limits
 from blastwall.domain.requests import Between
 from blastwall.ledger import stateless
-from blastwall.ledger.rows import ActionRow, EventRow, NotificationRow, RunRow
+from blastwall.ledger.rows import UNRESOLVED, ActionRow, EventRow, NotificationRow, RunRow
 from blastwall.ledger.tables import actions, contents, events, notifications, runs
 from blastwall.ledger.transaction import Transaction
 from blastwall_client.states import ActionState, RunKind, RunStatus
@@ -40,6 +40,8 @@ class Selection:
     settled: bool | None = None
     min_amount: Decimal | None = None
     max_amount: Decimal | None = None
+    unresolved: bool = False
+    """For actions: only those that need attention."""
     by_sending: bool = False
     """For actions: the time span is about when they went out, not when they were proposed."""
     oldest_first: bool = False
@@ -113,6 +115,8 @@ def find_actions(tx: Transaction, chosen: Selection, cursor: str | None, limit: 
         query = query.where(columns.amount >= chosen.min_amount)
     if chosen.max_amount is not None:
         query = query.where(columns.amount <= chosen.max_amount)
+    if chosen.unresolved:
+        query = query.where(columns.state.in_(sorted(UNRESOLVED)) | columns.needs_attention)
     if chosen.states is not None:
         query = query.where(columns.state.in_(sorted(chosen.states)))
     return tx.rows(ActionRow, _page(query, columns.id, cursor, limit, oldest_first=chosen.oldest_first))
@@ -126,13 +130,6 @@ def threads_of(tx: Transaction, user: str, limit: int) -> list[tuple[RunRow, dat
     times = dict(tx.connection.execute(ends.group_by(runs.c.thread).order_by(last.desc()).limit(limit)).all())
     firsts = tx.rows(RunRow, select(runs).where(runs.c.id.in_(times)))
     return sorted(((run, times[run.id]) for run in firsts), key=lambda pair: pair[1], reverse=True)
-
-
-def notifications_for(
-    tx: Transaction, recipients: Sequence[str], cursor: str | None, limit: int
-) -> list[NotificationRow]:
-    query = select(notifications).where(notifications.c.recipient.in_([name.lower() for name in recipients]))
-    return tx.rows(NotificationRow, _page(query, notifications.c.id, cursor, limit))
 
 
 def notifications_of(tx: Transaction, run_id: str) -> list[NotificationRow]:

@@ -176,6 +176,12 @@ actions = Table(
     _required("escalated", Boolean, server_default="false"),
     Column("approver", Text),
     _required("approvals", ARRAY(Text), server_default="{}"),
+    Column("approved_at", _Time),
+    _required("deferrals", Integer, server_default="0"),
+    _required("held", Boolean, server_default="false"),
+    _required("needs_attention", Boolean, server_default="false"),
+    Column("again_of", Text),
+    Column("proposed_again", Text),
     _required("attempts", Integer),
     Column("attempt", Text),
     _required("doubtful", Boolean),
@@ -190,6 +196,7 @@ actions = Table(
     _required("created_at", _Time),
     UniqueConstraint("run_id", "step", name="actions_step"),
     Index("actions_by_state", "state", "id"),
+    Index("actions_needing_attention", "id", postgresql_where=text("needs_attention")),
     Index("actions_of_run", "run_id", "state"),
     Index("actions_by_target", "target", "id", postgresql_ops={"target": "text_pattern_ops"}),
     Index("actions_by_record", "record", "in_use_until"),
@@ -239,6 +246,7 @@ notifications = Table(
     Column("due_at", _Time),
     _required("attempts", Integer),
     _required("delivered", ARRAY(Text)),
+    _required("read_by", ARRAY(Text), server_default="{}"),
     Index("notifications_by_recipient", "recipient", "id"),
     Index("notifications_by_run", "run_id"),
     Index("notifications_due", "due_at", postgresql_where=text("due_at IS NOT NULL")),
@@ -265,6 +273,7 @@ installation = Table(
     _required("policy_version", Integer),
     _required("published", JSONB),
     _required("halts", JSONB),
+    _required("halted_at", JSONB, server_default="{}"),
 )
 
 policies = Table(

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import Column, DateTime, ForeignKey, Index, Table, Text, func, select
+from sqlalchemy import Column, DateTime, ForeignKey, Index, Table, Text, exists, func, select, union_all
 from sqlalchemy.dialects.postgresql import insert
 
 from blastwall.domain.durations import Rate
 from blastwall.ledger.pseudonyms import is_pseudonym
 from blastwall.ledger.rows import RunRow
-from blastwall.ledger.tables import metadata, runs
+from blastwall.ledger.tables import metadata, notifications, runs
 from blastwall.ledger.transaction import Transaction
 
 firings = Table(
@@ -43,6 +43,21 @@ def seconds_until_free(tx: Transaction, trigger: str, rate: Rate) -> float | Non
     last_slot = recent.order_by(firings.c.at.desc()).offset(rate.count - 1).limit(1)
     taken: datetime | None = tx.connection.execute(last_slot).scalar()
     return (taken - since).total_seconds() if taken else None
+
+
+def last_run(tx: Transaction, trigger: str) -> str:
+    query = select(firings.c.run_id).where(firings.c.trigger == trigger).order_by(firings.c.at.desc())
+    return str(tx.connection.execute(query.limit(1)).scalar_one())
+
+
+def has_told(tx: Transaction, trigger: str, kind: str, since: datetime) -> bool:
+    """By a notification that is filed with what was then the trigger's last run."""
+    own = firings.c.trigger == trigger
+    lately = select(firings.c.run_id).where(own, firings.c.at > since)
+    before = select(firings.c.run_id).where(own, firings.c.at <= since).order_by(firings.c.at.desc()).limit(1)
+    told = notifications.c
+    chosen = told.run_id.in_(union_all(lately, before)), told.kind == kind, told.created_at > since
+    return bool(tx.connection.scalar(select(exists().where(*chosen))))
 
 
 def add(tx: Transaction, trigger: str, delivery: str, run_id: str) -> None:

@@ -103,6 +103,10 @@ def _reasons_to_ask(proposal: Proposal, facts: Facts, unasked: Check) -> Iterato
     if not unasked.passed:
         code = "irreversible" if proposal.tier == IRREVERSIBLE else "needs_approval"
         yield Notice(code=code, message=unasked.message)
+    if facts.again:
+        yield Notice(
+            code="proposed_again", message="It is proposed again, which always takes a new approval."
+        )
     if facts.supervised:
         yield Notice(code="supervised", message=f"{proposal.tool} is under supervision for this agent.")
     if proposal.doubtful_values:

@@ -10,7 +10,7 @@ from blastwall_client.states import TOUCHED, UNSETTLED, ActionState
 NOT_IN_RECEIVER = UNSETTLED | {ActionState.SIMULATED}
 """The states of writes that count, although a preview does not show them."""
 
-_BINDS_LATER_RUNS = TOUCHED | {ActionState.REJECTED}
+_BINDS_LATER_RUNS = TOUCHED | UNSETTLED | {ActionState.REJECTED}
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class EarlierWrite:
     state: ActionState
     proposal: Proposal
     same_run: bool = True
-    """Otherwise it is of a run that this one continues."""
+    """Otherwise it is of a run that this one continues, or shares its caps with."""
 
     @property
     def is_update(self) -> bool:

@@ -10,6 +10,8 @@ from blastwall.tools.options import WriteOptions
 MOST_ATTEMPTS = 5
 _MOST_SETBACKS = 5
 _FIRST_PAUSE_SECONDS = 0.5
+_LONGEST_DEFERRAL_SECONDS = 300
+_DEFERRAL_GROWTH = 1.25
 _SAFE_SHARE = 0.9
 """Of the time for which a receiver remembers keys. The rest is a margin for its clock and ours."""
 
@@ -80,6 +82,18 @@ def key_is_remembered(options: WriteOptions, first_sent: datetime | None, now: d
         return options.honours_key is True
     lands_after = (now - first_sent).total_seconds() + options.timeout + (options.settle or 0)
     return lands_after < options.honours_key * _SAFE_SHARE
+
+
+def next_try(deferrals: int, asked_for: float | None, now: datetime, expiry: datetime) -> datetime | None:
+    """For an approved write that was certainly not taken. None if the receiver asks to wait past its expiry.
+
+    The pause grows slowly, so that the write goes out soon after an outage ends.
+    """
+    asked_for = asked_for if asked_for and asked_for > 0 else 0
+    if asked_for and asked_for >= (expiry - now).total_seconds():
+        return None
+    own = min(_FIRST_PAUSE_SECONDS * _DEFERRAL_GROWTH ** min(deferrals, 100), _LONGEST_DEFERRAL_SECONDS)
+    return now + timedelta(seconds=max(own, asked_for))
 
 
 def pause_after(attempts: int, error: BaseException | None = None) -> float:

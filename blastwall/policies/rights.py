@@ -41,6 +41,10 @@ class Rights:
     def may_resolve(self, proposal: Proposal) -> bool:
         return self.may_review(proposal) or self._ruling(Verb.UNDO, proposal).allowed
 
+    def may_follow_up(self, proposal: Proposal) -> bool:
+        """Propose a write again that was not done, or leave it undone. Neither sends anything."""
+        return self.may_undo([proposal]) or self.may_review(proposal)
+
     def may_take_back(self, proposal: Proposal) -> bool:
         """An undo is a write, so even one's own takes a right to the record that one still has."""
         if self._ruling(Verb.UNDO, proposal).allowed:

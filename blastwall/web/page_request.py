@@ -19,12 +19,15 @@ from blastwall.domain.values import shorten
 from blastwall.ledger.rows import TokenKind
 from blastwall.service.access import drafts
 from blastwall.service.access.caller import Caller, sign_in
+from blastwall.service.controls import admin
+from blastwall.service.notifications import listing
 from blastwall.web.cookies import Cookie, Jar, derive
 from blastwall.web.drafts import Draft, refill
 from blastwall.web.rendering import render
 from blastwall.web.spelling import unspell
 from blastwall.wiring import Installation
 from blastwall_client.errors import InvalidInput
+from blastwall_client.views import Halt
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
@@ -46,6 +49,8 @@ class PageRequest:
         self.files: list[tuple[str, bytes]] = []
         self.draft: Draft | None = None
         """The form that led to this page, if it was refused or the page shows its result."""
+        self.halts: dict[str, Halt] = {}
+        self.unread = 0
         self._caller: Caller | None = None
 
     @property
@@ -61,6 +66,9 @@ class PageRequest:
     async def authenticate(self) -> None:
         kind = TokenKind.SESSION if self.bearer is None else TokenKind.API
         self._caller = await self.holder_of(self.credential, kind)
+        self.halts = await admin.halts(self._caller)  # Every page shows them.
+        if not self.is_refresh:
+            self.unread = await listing.count_unread(self._caller)
 
     async def holder_of(self, token: str, kind: TokenKind) -> Caller:
         # A session that has ended must lead to the sign-in page, whatever others at that address have done.

@@ -15,6 +15,8 @@ from blastwall_client.views import (
     Notification,
     Page,
     Run,
+    Settlement,
+    Unread,
 )
 
 
@@ -121,8 +123,31 @@ class ActionCalls:
         return post(Run, "/undo", dry_run=dry_run, force=force, **chosen)
 
     @operation
-    def notifications(self, *, limit: int | None = None) -> Exchange[list[Notification]]:
-        return pages(Page[Notification], "/notifications", limit)
+    def propose_again(self, action: Action, note: str | None = None) -> Exchange[Run]:
+        """For a write that was certainly not done. The new run's write needs a new approval."""
+        return post(Run, path_of("actions", action.id, "propose-again"), note=note)
+
+    @operation
+    def settle(
+        self,
+        ids: Iterable[str],
+        outcome: Literal["applied", "failed", "undone", "dismissed", "proposed_again"],
+        note: str | None = None,
+    ) -> Exchange[Settlement]:
+        """Many of the writes and hand-offs that need attention. Look at `refused` in the answer."""
+        return post(Settlement, "/attention/settle", ids=list(ids), outcome=outcome, note=note)
+
+    @operation
+    def notifications(
+        self, *, limit: int | None = None, unread: bool | None = None, decided: bool | None = None
+    ) -> Exchange[list[Notification]]:
+        """Newest first. `decided=False` leaves out the requests that no longer wait."""
+        return pages(Page[Notification], "/notifications", limit, unread=unread, decided=decided)
+
+    @operation
+    def mark_read(self, ids: Iterable[str] | None = None, *, until: str | None = None) -> Exchange[Unread]:
+        """These notifications, or those up to and including `until`, or all."""
+        return post(Unread, "/notifications/read", ids=None if ids is None else list(ids), until=until)
 
     @operation
     def approvers(self, *, days: int = 30) -> Exchange[list[ApproverLoad]]:

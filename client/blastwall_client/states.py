@@ -86,7 +86,7 @@ _AT_THE_GATE = {_S.DENIED, _S.AWAITING, _S.CANCELLED, _S.FAILED, _S.SENDING}
 TRANSITIONS: dict[ActionState, set[ActionState]] = {
     _S.PROPOSED: _AT_THE_GATE | {_S.SIMULATED},
     _S.AWAITING: {_S.AWAITING, _S.APPROVED, _S.REJECTED, _S.EXPIRED, _S.CANCELLED},
-    _S.APPROVED: _AT_THE_GATE | {_S.EXPIRED},
+    _S.APPROVED: _AT_THE_GATE | {_S.APPROVED, _S.EXPIRED},
     # Back to the gate only after RetryLater, which means "certainly not done".
     _S.SENDING: {_S.SENDING, _S.APPLIED, _S.FAILED, _S.UNKNOWN, _S.PROPOSED, _S.APPROVED},
     _S.UNKNOWN: {_S.APPLIED, _S.FAILED},

@@ -65,10 +65,22 @@ class Action(BaseModel):
     """Those whose edit raised its amount or sent it elsewhere. For approving, each counts as a requester."""
     undo_in_doubt: bool
     """An undo of it may or may not have been done. A person resolves that as `undone` or `applied`."""
+    held_up: Notice | None = None
+    """What keeps it from going on now: `halted`, `no_approver`, `retrying` or `queued`."""
+    needs_attention: bool = False
+    """It was wanted and not done, or nobody can approve it, and no person has dealt with that."""
+    follow_ups: list[Literal["propose_again", "dismiss"]] = []
+    """What you may do about that."""
+    again_of: str | None = None
+    """The write that it proposes again."""
+    proposed_again: str | None = None
+    """The run that has proposed it again, which is its own if the agent did."""
+    lacks_receipt: bool = False
+    """A person resolved it as applied with no receipt. An undo can be tried, and fails if it needs one."""
     escalated: bool
     batch: bool
     undoable: bool
-    """Whether the tool has an undo."""
+    """Whether the tool has an undo, and Blastwall has all that this takes."""
     created_at: datetime
     expires_at: datetime | None
 
@@ -224,6 +236,20 @@ class Notification(BaseModel):
     subject: str
     text: str
     at: datetime
+    link: str = ""
+    """The page of its write, or else of what it is about."""
+    state: str | None = None
+    """In your list: the present state of that write or run."""
+    reasons: list[Notice] = []
+    """In your list: why that write was not done, if you may see it."""
+    is_open: bool = False
+    """In your list: somebody has yet to decide or settle it."""
+    unread: bool = False
+    """In your list: you have not marked it as read, and it is not a request that has been decided."""
+
+
+class Unread(BaseModel):
+    count: int
 
 
 class Explanation(BaseModel):
@@ -242,13 +268,41 @@ class FileStaged(BaseModel):
     hash: str
 
 
+class Outline(BaseModel):
+    """What is told of a write or a run to somebody who answers for it, and may not see it."""
+
+    id: str
+    tool: str | None
+    """None for a run."""
+    target: str | None
+    """Only for the tool's owner, and only if the record was touched."""
+    user: str
+    state: str
+    needs_attention: bool
+    at: datetime
+    who_can: list[str]
+    """Some of those who may settle it, or undo it."""
+
+
 class Attention(BaseModel):
     actions: list[Action]
-    """Unknown outcomes, conflicts and failed undos."""
+    """Unknown outcomes, conflicts, failed undos, and those whose `needs_attention` is set."""
     runs: list[Run]
     """Hand-offs that nobody has dealt with."""
+    others: list[Outline] = []
+    """What is open of the tools and triggers that you own or administer, and that you may not see."""
+    who_can: dict[str, list[str]] = {}
+    """By the id of each action and run that you may not settle: some of those who may."""
     more: bool
     """There are older ones."""
+
+
+class Settlement(BaseModel):
+    done: list[str]
+    refused: dict[str, Notice]
+    """By id. These are as they were."""
+    runs: list[str] = []
+    """Those that propose the writes again."""
 
 
 class Thread(BaseModel):

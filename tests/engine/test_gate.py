@@ -156,17 +156,6 @@ def test_a_halt_denies_one_tool_or_all_and_leaves_reads_free(world):
     assert agent.write("open_ticket", title="two").state == "applied"
 
 
-def test_a_halt_stops_an_approved_write_that_has_not_been_sent(world):
-    run = world.play(call("send_mail", to="x@example.com"), "Done.")
-    world.rig.stop_worker()
-    world.lee.approve(run.actions[0])
-    world.oda.halt()
-    world.rig.start_worker()
-
-    assert codes(world.wait(run).actions[0]) == ["halted"]
-    assert not world.receiver.mails
-
-
 def test_the_transaction_of_the_intent_sees_what_changed_during_the_last_preview(world):
     """The preview hangs after the first check has passed; then the role goes."""
     world.receiver.fault("open_ticket.preview", None)

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from blastwall import Refused
 from tests.world import POLICY, states
 
 
@@ -48,6 +49,21 @@ def test_an_approver_sees_the_whole_payload_as_text_and_edits_it(world, as_user)
     as_user("lee", "approve", action.id, "--digest", world.lee.action(action.id).digest)
     world.reaches(action, "applied")
     assert world.receiver.mails == [{"to": "b@example.com", "body": body}]
+
+
+def test_failures_set_the_exit_code_and_are_settled_by_command(world, as_user):
+    world.receiver.fault("open_ticket.apply", Refused("No."), ConnectionError(), ConnectionError())
+    ticket = ("run", "open a ticket about ink", "--planner", "rules")
+    assert "1 write failed" in as_user("ana", *ticket, status=3)
+    assert "awaiting" in as_user("ana", "propose-again", world.ana.actions()[0].id)
+    assert "Approval needed" in as_user("lee", "notifications", "--mark-read")
+    assert world.lee.notifications(unread=True) == []
+
+    unknown = [world.outside().write("open_ticket", title=title).id for title in "ab"]
+    assert "Who can settle it: lee, max." in as_user("oda", "attention")
+    assert "refused" in as_user("ana", "resolve", *unknown, "applied", "--yes", status=1)
+    assert "Settled: 2." in as_user("lee", "resolve", "--all", "applied", "--yes")
+    assert "Settled: 2." in as_user("lee", "dismiss", *(run.id for run in world.lee.attention().runs))
 
 
 def test_halt_reject_cancel_and_explain(world, as_user):

@@ -120,6 +120,9 @@ def test_after_a_restore_it_is_halted_and_no_old_write_goes_out_again(project, t
     with project() as world:
         (denied,) = world.play(call("add_note", text="too early"), "Done.").actions
         assert (denied.state, codes(denied)) == ("denied", ["halted"])
+        for person in (world.ana, world.lee, world.oda):
+            kinds = [note.kind for note in person.notifications()]
+            assert (kinds.count("restored"), "run_handed_off" in kinds) == (1, False)
         world.oda.resume()
         wake_and_see_out(world, left_waiting, later)
         for run in (*runs.values(), left_waiting):

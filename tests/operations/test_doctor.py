@@ -8,6 +8,8 @@ import psycopg
 import pytest
 
 from blastwall.cli.checkup.model import PING
+from blastwall.cli.checkup.servers import Servers
+from blastwall.infra.settings import load_settings
 from blastwall.local_stack.databases import create_database
 from blastwall.testing import RawReply, ScriptedModel, call
 from tests.operations.support import doctor, invoke
@@ -141,13 +143,26 @@ def test_it_checks_every_part_changes_nothing_and_names_each_that_fails(servers,
     ]
 
 
-def test_it_needs_no_server_and_a_mistake_in_the_config_is_named(tmp_path, logs):
+def test_it_fails_with_no_stack_and_a_mistake_in_the_config_is_named(tmp_path, logs):
     (tmp_path / "blastwall.toml").write_text(
         "[connectors.maths]\ntype = 'calculator'\ntools.calculate = {}\n"
     )
     (tmp_path / "policy.csv").write_text("")
     result = invoke(tmp_path, "doctor")
-    assert (result.exit_code, "the local stack is not running" in result.stdout) == (0, True)
+    assert (result.exit_code, "the local stack is not running" in result.stdout) == (1, True)
     (tmp_path / "blastwall.toml").write_text("[budget]\nturn = 3\n")
     ((status, message),) = doctor(tmp_path).values()
     assert (status, "budget.turn" in message) == ("failed", True)
+
+
+def test_a_secret_key_that_did_not_sign_the_checkpoints_fails(world, monkeypatch):
+    def verdict():
+        servers = Servers(load_settings(world.rig.folder))
+        servers.postgresql()
+        return servers.secret_key()[0]
+
+    world.ivy.audit_seal()
+    monkeypatch.setenv("BLASTWALL_DATABASE_URL", world.rig.database_url)
+    assert verdict() != "failed"
+    monkeypatch.setenv("BLASTWALL_SECRET_KEY", "another key, of thirty-two characters")
+    assert verdict() == "failed"

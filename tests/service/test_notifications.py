@@ -56,3 +56,5 @@ def test_mail_reaches_the_requester_and_those_who_hold_the_owners_role(make_worl
     sent = found.json()["messages"]
     assert sorted(mail["To"][0]["Address"].partition("@")[0] for mail in sent) == ["ana", "oda"]
     assert all("customer/1" in mail["Subject"] for mail in sent)
+    body = httpx.get(f"{servers.mailpit_url}/api/v1/message/{sent[0]['ID']}", trust_env=False).json()["Text"]
+    assert f"/actions/{world.ana.actions()[0].id}" in body

@@ -145,6 +145,8 @@ def test_only_signed_new_wanted_and_foreign_events_start_runs(hooked):
     assert [post("desk", event, delivery=name).status_code for name in "aba"] == [200] * 3
     late = post("desk", event, delivery="c")
     assert (late.status_code, 0 < int(late.headers["Retry-After"]) <= 3600) == (429, True)
+    assert post("desk", event, delivery="d").status_code == 429
+    assert [note.kind for note in world.lee.notifications()] == ["trigger_over_rate"]
     world.sql("UPDATE firings SET at = at - interval '1 hour'")
     assert post("desk", event, delivery="c").json()["outcome"] == "started"
 

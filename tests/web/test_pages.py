@@ -43,7 +43,7 @@ OWN_ONLY = {
     *("GET /", "GET /approvals", "GET /approvals/pulse", "GET /ask", "GET /attention", "GET /history"),
     *("GET /notifications", "GET /runs", "GET /tools", "GET /undo", "GET /connect", "GET /connect/{name}"),
     *("POST /ask", "POST /connect/{name}", "POST /connect/{name}/disconnect", "POST /signout"),
-    "GET /approvals/review",
+    *("GET /approvals/review", "POST /notifications/read", "POST /attention/settle"),
 }
 """Open to anybody who is signed in, and about themselves."""
 BARRED = {
@@ -57,10 +57,11 @@ BARRED = {
     "GET /connect/{name}/callback": (403, 403),
     **{
         f"POST /actions/{{action_id}}/{verb}": (404, 403)
-        for verb in ("approve", "reject", "edit", "resolve", "dismiss")
+        for verb in ("approve", "reject", "edit", "resolve", "dismiss", "propose-again")
     },
     **{f"POST /runs/{{run_id}}/{verb}": (404, 403) for verb in ("cancel", "answer", "continue", "dismiss")},
     "POST /approvals/decide": (404, 403),
+    "GET /notifications/{notification_id}": (404, 404),
     "GET /what-if": (403, 200),
     "POST /what-if": (403, 200),
     "POST /undo": (404, 403),
@@ -92,12 +93,14 @@ def test_every_route_refuses_those_who_may_not_use_it(site):
         site.stranger(Authorization="Bearer bw_x"),
         *map(site.visitor, ("zed", "ivy")),
     )
-    lee = site.visitor("lee")
+    lee, notice = site.visitor("lee"), site.ana.notifications()[0].id
 
     for route in sorted(routes - PUBLIC):
         method, path = route.split()
         name = "set_status" if "tools" in path else "crm"
-        path = path.format(action_id=action.id, run_id=run.id, passage_id=passage, name=name)
+        path = path.format(
+            action_id=action.id, run_id=run.id, passage_id=passage, name=name, notification_id=notice
+        )
 
         def ask(visitor, method=method, path=path):
             return visitor.post(path, **form) if method == "POST" else visitor.http.get(path, params=query)

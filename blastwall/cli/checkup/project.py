@@ -53,10 +53,13 @@ def policy(settings: Settings, *, tools_load: bool) -> Answer:
     return Status.WARNING if is_fit else Status.FAILED, "\n".join(lines)
 
 
+def has_secret_key(settings: Settings) -> bool:
+    return bool(os.environ.get("BLASTWALL_SECRET_KEY")) or (settings.state_folder / KEY_FILE).exists()
+
+
 def secret_key(settings: Settings) -> Answer:
-    in_environment, file = bool(os.environ.get("BLASTWALL_SECRET_KEY")), settings.state_folder / KEY_FILE
-    if not in_environment and settings.database_url:
+    if not os.environ.get("BLASTWALL_SECRET_KEY") and settings.database_url:
         return Status.WARNING, "set BLASTWALL_SECRET_KEY, or each machine makes a key of its own"
-    if not (in_environment or file.exists()):
+    if not has_secret_key(settings):
         return "it will be made on first use"
     return f"its mark is {key_mark(settings.state_folder)}, which must be the same for every process"

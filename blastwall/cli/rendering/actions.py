@@ -17,6 +17,14 @@ def print_state(action: Action, indent: int = 0) -> None:
     for reason in action.reasons:
         if reason.code != "allowed":
             say(reason.message, indent=indent + 2)
+    if action.held_up:
+        say((action.held_up.message, "yellow"), indent=indent + 2)
+    if action.lacks_receipt:
+        say("It has no receipt, so an undo may fail.", indent=indent + 2)
+    if action.proposed_again:
+        say(dim(f"It was proposed again in {action.proposed_again}."), indent=indent + 2)
+    if action.follow_ups:
+        say(dim(f"blastwall {'|'.join(action.follow_ups).replace('_', '-')} {action.id}"), indent=indent + 2)
     for quorum in action.quorums:
         say(("Approvals: ", "bold"), quorum.text, indent=indent + 2)
     if action.why_not_asked:

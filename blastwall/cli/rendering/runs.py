@@ -8,7 +8,7 @@ from blastwall.cli.rendering.lines import Part, compact, dim, say, state, when
 from blastwall.domain.values import shorten
 from blastwall.policies.patterns import matches
 from blastwall_client.states import ActionState, RunKind, RunStatus, StopReason, UndoOutcome
-from blastwall_client.views import Attention, Question, Run
+from blastwall_client.views import Question, Run
 
 
 def print_heading(run: Run) -> None:
@@ -48,21 +48,6 @@ def print_question(question: Question) -> None:
     say(("The agent asks: ", "bold"), question.text)
     for number, option in enumerate(question.options, start=1):
         say(f"{number}. {option}", indent=2)
-
-
-def print_attention(attention: Attention) -> None:
-    for action in attention.actions:
-        print_state(action)
-        unknown = action.state is ActionState.UNKNOWN
-        ways = "resolve {0} applied|failed" if unknown else "undo {0} --force, or blastwall dismiss {0}"
-        ways = "resolve {0} undone|applied" if action.undo_in_doubt else ways
-        say(dim(f"blastwall {ways.format(action.id)}"), indent=2)
-    for run in attention.runs:
-        print_heading(run)
-        say(f"{run.user}: {shorten(run.task, 200)}", indent=2)
-        say(dim(f"blastwall {'' if run.restored else 'continue|'}undo|dismiss {run.id}"), indent=2)
-    if attention.more or not (attention.actions or attention.runs):
-        say("There are older ones too." if attention.more else "Nothing that you may see needs attention.")
 
 
 def print_runs(runs: Sequence[Run], tool: str | None, target: str | None, *, cut: bool) -> None:

@@ -42,6 +42,15 @@ def print_progress(event: Event) -> None:
     elif event.kind in ("read", "write_proposed"):
         verb = "read" if event.kind == "read" else "write"
         say(dim(shorten(f"{verb} {data.get('tool')} {compact(data.get('args', {}))}", 100)))
+    elif event.kind == "write_deferred":
+        say(
+            dim(
+                shorten(
+                    " ".join(["tried again later:", *(why["message"] for why in data.get("reasons", []))]),
+                    200,
+                )
+            )
+        )
 
 
 def _print_other(time: Part, event: Event, most: int | None) -> None:
@@ -118,7 +127,7 @@ def _print_details(name: str, data: JsonObject) -> None:
         told = [data["reason"]]
     for notice in [*told, *data.get("warnings", [])]:
         say(notice["message"], indent=_INDENT)
-    if name == "approval_counted" and data.get("note"):
+    if name in ("approval_counted", "proposed_again", "left_undone") and data.get("note"):
         say(dim("note: "), data["note"], indent=_INDENT)
     for name, account in data.get("acted_as", {}).items():
         say(dim(f"in {name} as: "), account, indent=_INDENT)

@@ -72,6 +72,8 @@ def _recording(caller: Caller, run_id: str, tx: Transaction) -> Recording:
     run = access.whole_run(run_id)
     if run.kind is not RunKind.AGENT:
         raise InvalidInput(f"{run.id} is an {run.kind}, and only an agent's run can be played again")
+    if run.again_of:
+        raise InvalidInput(f"{run.id} only proposes writes again; replay {run.terms['first_run']} instead")
     if run.status.is_open:
         raise Stale(f"{run.id} is still {run.status}; wait until it has ended", code="open")
     briefing = brief(engine, tx, StepContext.load(engine, tx, run.id))

@@ -58,7 +58,7 @@ def _page(
     span = chosen.model_dump(exclude={"user"})
     selection = Selection(**span, user=access.searched_user(chosen.user), kind=RunKind.AGENT)
     found = search.find_runs(tx, selection, cursor, _AT_ONCE + 1)
-    rows = [run for run in found[:_AT_ONCE] if not (run.dry_run or run.status.is_open)]
+    rows = [run for run in found[:_AT_ONCE] if not (run.dry_run or run.again_of or run.status.is_open)]
     # First, as it loads in one query what the check of each run then looks at.
     everything = traces_of(caller.engine, tx, rows, results=False)
     tx.preload(run.request for run in rows)

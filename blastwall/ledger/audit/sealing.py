@@ -19,6 +19,7 @@ from blastwall.ledger.transaction import Transaction
 EVENTS_PER_CHECKPOINT = 10_000
 """More would hold a transaction open for long, and make a checkpoint too large to post."""
 _LOCK = select(func.pg_advisory_xact_lock(0xB1A59))
+KEY_PURPOSE = "audit checkpoints"
 _CHECKPOINTS = select(*(column for column in checkpoints.c if column.name != "sent"))
 _number = checkpoints.c.number
 
@@ -78,6 +79,14 @@ def seal(tx: Transaction, signer: Signer) -> Checkpoint | None:
 
 def latest(tx: Transaction) -> Checkpoint | None:
     return tx.row(Checkpoint, _CHECKPOINTS.order_by(_number.desc()).limit(1))
+
+
+def last_under_another_key(tx: Transaction, key: str) -> tuple[int, datetime | None] | None:
+    """That checkpoint's number, and the time of the next one if there is any."""
+    number = tx.connection.scalar(select(func.max(_number)).where(checkpoints.c.key != key))
+    if number is None:
+        return None
+    return number, next((checkpoint.at for checkpoint in after(tx, number, 1)), None)
 
 
 def after(tx: Transaction, number: int, limit: int) -> list[Checkpoint]:

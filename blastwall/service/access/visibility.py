@@ -11,6 +11,7 @@ from blastwall.domain.readers import Reader
 from blastwall.domain.values import Json, JsonObject
 from blastwall.engine.approvals import tally_of
 from blastwall.engine.engine import Engine
+from blastwall.engine.ordering import with_blockers
 from blastwall.infra.settings import SharedAccountSettings
 from blastwall.ledger import controls, people, runs, search, transcript
 from blastwall.ledger.history import history_before
@@ -21,7 +22,7 @@ from blastwall.policies.quorums import Tally
 from blastwall.policies.reads import ReadFilter, masked
 from blastwall.policies.rights import Rights, audits_everything
 from blastwall.policies.rules import Verb
-from blastwall_client.states import ActionState, PlannerKind, RunKind
+from blastwall_client.states import UNSETTLED, ActionState, PlannerKind, RunKind
 from blastwall_client.verdicts import Verdict
 
 _MOST_EARLIER_RUNS = 50
@@ -47,8 +48,10 @@ class Viewer:
         self.engine, self.user, self.tx, self._agent = engine, user, tx, agent
         self.person = cache(lambda name: user if name == user.name else people.person(tx, name))
         self._run = cache(lambda run_id: runs.run(tx, run_id))
-        self.policy_version = controls.read(tx).policy_version
+        self.controls = controls.read(tx)
+        self.policy_version = self.controls.policy_version
         self.policy = engine.policy(tx, self.policy_version)
+        self._blockers: dict[str, dict[str, ActionRow | None]] = {}
         self._seen: dict[str, _Seen] = {}
         self._hidden: dict[str, int | None] = {}
 
@@ -61,6 +64,18 @@ class Viewer:
 
     def tally(self, action: ActionRow) -> Tally:
         return tally_of(self.tx, self.rights(action), action)
+
+    def may_follow_up(self, action: ActionRow) -> bool:
+        """An agent decides nothing. Somebody who may only approve can follow up what was put to people."""
+        may = self._agent is None and self.rights(action).may_follow_up(runs.proposal_of(self.tx, action))
+        return may and self.sees_action(action)
+
+    def blocker_of(self, action: ActionRow) -> ActionRow | None:
+        """The earlier write of its turn that it must wait for."""
+        if action.run_id not in self._blockers:
+            queued = with_blockers(self.tx, runs.actions_of(self.tx, action.run_id, UNSETTLED))
+            self._blockers[action.run_id] = {each.id: blocker for each, blocker in queued}
+        return self._blockers[action.run_id].get(action.id)
 
     def sees_run(self, run: RunRow) -> bool:
         """Whether the person may see at least a part of the run."""
@@ -262,4 +277,4 @@ class Viewer:
 
 
 def _was_put_to_people(action: ActionRow) -> bool:
-    return bool(action.asked_at or action.state is ActionState.UNKNOWN or action.doubtful)
+    return bool(action.asked_at or action.again_of or action.state is ActionState.UNKNOWN or action.doubtful)

@@ -8,7 +8,7 @@ from blastwall.domain.values import JsonObject
 from blastwall.engine.next_step import expire_if_due
 from blastwall.engine.summaries import name_of
 from blastwall.infra.database import urgently
-from blastwall.ledger import runs
+from blastwall.ledger import controls, runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.transaction import Transaction
@@ -187,6 +187,9 @@ def _check(
         raise Stale(f"the write is {action.state}, not {state}{how}", code="already_decided")
     if not is_as_seen:
         raise versions.changed_since(access, action, str(digest))
+    if verb == "approve" and (halt := controls.halt_on(access.tx, access.controls, action.tool)):
+        message = f"nothing can be approved now, and it goes on waiting. Writes are halted by {halt}"
+        raise Stale(message, code="halted")
     # Approving twice is no mistake: it counts once, and shows the progress.
     if (
         verb == "approve"

@@ -10,7 +10,7 @@ from typing import cast
 from blastwall.domain.requests import Approve, Decide, DecideAll, Reject, Resolve
 from blastwall.domain.values import JsonObject
 from blastwall.engine.context import StepContext
-from blastwall.engine.receipts import mark_applied, outcome_of
+from blastwall.engine.receipts import mark_applied, read_back
 from blastwall.ledger import controls, runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
@@ -74,9 +74,9 @@ async def resolve(caller: Caller, action_id: str, request: Resolve) -> Action:
         decide, caller, "resolve", {action_id: request.digest}, state=ActionState.UNKNOWN, wake=False
     )
     outcome: JsonObject = {"receipt": request.receipt}
-    if request.outcome == "applied" and (read_back := await step(_read_back)):
+    if request.outcome == "applied" and (read := await step(_read_back)):
         with suppress(TimeoutError):
-            outcome = await asyncio.wait_for(read_back(request.receipt), _READ_SECONDS)
+            outcome = await asyncio.wait_for(read(request.receipt), _READ_SECONDS)
         if outcome.get("written", {}) is None:  # The write exists, so the receipt must be wrong.
             del outcome["written"]
     return cast(Action, await step(partial(_resolve, request, outcome)))
@@ -151,7 +151,7 @@ def _read_back(
     if tool is None or action.state is not ActionState.UNKNOWN or not locked.tx.read_content(action.proposal):
         return None
     context = StepContext.load(engine, locked.tx, action.run_id)
-    return partial(outcome_of, context, tool, action, runs.proposal_of(locked.tx, action), late=True)
+    return partial(read_back, context, tool, action, runs.proposal_of(locked.tx, action))
 
 
 def _resolve(

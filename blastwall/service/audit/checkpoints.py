@@ -25,7 +25,7 @@ _log = structlog.get_logger()
 
 
 def signer_of(engine: Engine) -> Signer:
-    return Signer(derive_key(engine.settings.state_folder, "audit checkpoints"))
+    return Signer(derive_key(engine.settings.state_folder, sealing.KEY_PURPOSE))
 
 
 async def seal_all(engine: Engine) -> None:

@@ -162,7 +162,7 @@ def _lines_of_run(caller: Caller, subject: Subject, run_id: str) -> Iterator[Jso
         tx.preload([*(row.message for row in told), *(step.call for step in untraced)])
         return [
             line("run", {"client_id": run.client_id, **dict(show_run(access, run))}),
-            *(line("notification", dict(show_notification(tx, row))) for row in told),
+            *(line("notification", dict(show_notification(tx, row, caller.engine.settings))) for row in told),
             *(line("call", {"step": step.step, "data": tx.read_content(step.call)}) for step in untraced),
         ]
 

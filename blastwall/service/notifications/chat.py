@@ -68,7 +68,7 @@ class Router:
         return MessageContext(
             message=message,
             recipient=recipient,
-            notification=show_notification(tx, told) if told else None,
+            notification=show_notification(tx, told, self._engine.settings) if told else None,
             actions=show_actions(Viewer(self._engine, recipient, tx), rows),
             task=tx.read_content(run.request).get("task", "") if run and in_full else "",
             in_full=in_full,

@@ -61,7 +61,9 @@ class OutboxSender:
                 u.fields["email"] for u in reachable if recipient.lower() in (u.name.lower(), *roles_of(u))
             ]
 
-        return [(row, show_notification(tx, row), addresses(row.recipient)) for row in rows]
+        return [
+            (row, show_notification(tx, row, self._engine.settings), addresses(row.recipient)) for row in rows
+        ]
 
     async def _deliver(
         self, http: httpx2.AsyncClient, row: NotificationRow, message: Notification, addresses: list[str]
@@ -97,7 +99,8 @@ class OutboxSender:
         server = self._settings.mail
         assert server is not None
         try:
-            mail = compose(server.sender, [address], message.subject, message.text, f"{message.id} {address}")
+            text = f"{message.text}\n\n{message.link}"
+            mail = compose(server.sender, [address], message.subject, text, f"{message.id} {address}")
             send_mail(server, mail, [address], _TIMEOUT_SECONDS)
         except Refused:  # Asking again would not help. It is still in the recipient's list.
             _log.error("notification_refused", run_id=message.run, notification=message.id)

@@ -1,40 +1,122 @@
 """What has reached a person, and settling a run that was handed off."""
 
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection
 from functools import partial
 
 from blastwall.domain.ids import new_id
-from blastwall.domain.requests import Paging, Remark
+from blastwall.domain.requests import Paging, Reject, Remark, Resolve, Settle
+from blastwall.domain.verdicts import Facts
+from blastwall.ledger.history import history_before
 from blastwall.ledger import runs, search
 from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import RunRow
+from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
+from blastwall.policies.gate import gate
 from blastwall.service.access import refusals
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access, scan
+from blastwall.service.approvals import decisions
+from blastwall.service.recovery import follow_ups
+from blastwall.service.recovery.outlines import Outliner
 from blastwall.service.runs.lifecycle import planner_for
 from blastwall.service.runs.showing import show_actions, show_run
 from blastwall.service.triggers import first_turn
-from blastwall_client.errors import Forbidden, Stale
-from blastwall_client.states import UNDO_STUCK, ActionState, RunKind, RunStatus
-from blastwall_client.views import Attention, Run
+from blastwall_client.errors import BlastwallError, Forbidden, Stale
+from blastwall_client.states import NEVER_HAPPENED, ActionState, RunKind, RunStatus
+from blastwall_client.verdicts import Notice, Verdict
+from blastwall_client.views import Attention, Run, Settlement
+
+_AT_ONCE = 8  # Each may wait for its receiver.
 
 
 async def needed(caller: Caller) -> Attention:
-    """The newest of each kind that the caller may see."""
+    """The newest of each kind that the caller may see, or answers for."""
 
     def find(tx: Transaction) -> Attention:
         access = Access(caller, tx)
-        user = access.searched_user(None)
-        stuck = Selection(user=user, states=UNDO_STUCK | {ActionState.UNKNOWN})
+        outliner = Outliner(access)
+        user = None if outliner.answers_for_anything else access.searched_user(None)
+        stuck = Selection(user=user, unresolved=True)
         handed_off = Selection(user=user, status=RunStatus.HANDED_OFF, kind=RunKind.AGENT, settled=False)
-        actions, more = scan(Paging(), partial(search.find_actions, tx, stuck), access.sees_action)
-        rows, more_runs = scan(Paging(), partial(search.find_runs, tx, handed_off), access.sees_all_writes)
+        writes, more = scan(
+            Paging(),
+            partial(search.find_actions, tx, stuck),
+            lambda row: access.sees_action(row) or outliner.concerns(row),
+        )
+        hand_offs, more_runs = scan(
+            Paging(),
+            partial(search.find_runs, tx, handed_off),
+            lambda row: access.sees_all_writes(row) or outliner.concerns(row),
+        )
+        actions, rows = (
+            list(filter(access.sees_action, writes)),
+            list(filter(access.sees_all_writes, hand_offs)),
+        )
+        every: list[ActionRow | RunRow] = [*writes, *hand_offs]
+        seen = {row.id for row in actions} | {row.id for row in rows}
         return Attention(
             actions=show_actions(access, actions),
             runs=[show_run(access, row) for row in rows],
+            others=[outliner.outline(row) for row in every if row.id not in seen],
+            who_can={
+                row.id: outliner.who_can(row)
+                for row in every
+                if row.id in seen and not outliner.may_settle(row)
+            },
             more=bool(more or more_runs),
         )
+
+    return await caller.ledger.transact(find)
+
+
+async def settle(caller: Caller, request: Settle) -> Settlement:
+    """Many at once, as after a restore. One that is refused keeps no other from being settled."""
+    result, room = Settlement(done=[], refused={}), asyncio.Semaphore(_AT_ONCE)
+    ids, remark = list(dict.fromkeys(request.ids)), Remark(note=request.note)
+
+    async def settle_group(group: list[str]) -> None:
+        async with room:
+            try:
+                if request.outcome == "proposed_again":
+                    result.runs.append((await follow_ups.propose_again(caller, group, remark)).id)
+                elif request.outcome != "dismissed":
+                    await decisions.resolve(
+                        caller, group[0], Resolve(outcome=request.outcome, note=request.note)
+                    )
+                elif group[0].startswith("run_"):
+                    await dismiss_run(caller, group[0], remark)
+                else:
+                    await follow_ups.dismiss(caller, group[0], Reject(note=request.note))
+            except BlastwallError as error:
+                refusal = Notice(code=error.code, message=error.message)
+            else:
+                return
+        if len(group) == 1:
+            result.refused[group[0]] = refusal
+        else:
+            await asyncio.gather(*(settle_group([each]) for each in group))
+
+    # A run's writes are proposed again together, so that they are one request.
+    known = await caller.ledger.read(partial(runs.actions_by_id, ids=ids))
+    groups = defaultdict(list)
+    for each in ids:
+        groups[known[each].run_id if each in known and request.outcome == "proposed_again" else each].append(
+            each
+        )
+    await asyncio.gather(*map(settle_group, groups.values()))
+    result.done = [each for each in ids if each not in result.refused]
+    return result
+
+
+async def runs_to_continue(caller: Caller, run_ids: Collection[str]) -> set[str]:
+    """Of those that the caller may settle: those that would get anywhere in the caller's name."""
+
+    def find(tx: Transaction) -> set[str]:
+        access = Access(caller, tx)
+        return {run.id for run in map(access.run, run_ids) if not (run.again_of or _barred_tool(access, run))}
 
     return await caller.ledger.transact(find)
 
@@ -74,6 +156,22 @@ def _lock_hand_off(caller: Caller, tx: Transaction, run_id: str) -> LockedRun:
     return locked
 
 
+def _barred_tool(access: Access, run: RunRow) -> str | None:
+    """The tool of a write that the run left undone, and that the caller may not make."""
+    if run.requester == access.user.name:
+        return None
+    facts = Facts(requester=access.user, agent=run.agent, cap=1)
+    for action in runs.actions_of(access.tx, run.id, NEVER_HAPPENED - {ActionState.REJECTED}):
+        verdict = access.tx.read_content(action.verdict)
+        if not verdict or Verdict(**verdict).forbids or action.proposed_again:
+            continue
+        past = history_before(access.tx, action, access.policy.reads)
+        proposal = runs.proposal_of(access.tx, action)
+        if gate(access.policy, proposal, facts.model_copy(update={"history": past})).forbids:
+            return action.tool
+    return None
+
+
 def _continue(caller: Caller, run_id: str, request: Remark, tx: Transaction) -> Run:
     before, name, new_run = _lock_hand_off(caller, tx, run_id), caller.user.name, new_id("run")
     old = before.run
@@ -87,6 +185,14 @@ def _continue(caller: Caller, run_id: str, request: Remark, tx: Transaction) -> 
         raise Stale(
             "the run was restored from a backup that may lack writes of it, so continuing could repeat them",
             code="restored",
+        )
+    if old.again_of:
+        raise Stale("this run only proposed writes again, so propose those again instead")
+    if tool := _barred_tool(Access(caller, tx), old):
+        raise Forbidden(
+            f"a continued run acts for you, and the policy does not let {name} make its write with {tool}. "
+            f"Leave it to {old.requester}, or to somebody else who may",
+            code="tool_forbidden",
         )
     agent = caller.agent(old.agent)
     caller.engine.rates.count_start(name)

@@ -3,14 +3,18 @@
 Whoever can reach the database may do this, so it takes no caller.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.verdicts import EGRESS
 from blastwall.engine import endings
-from blastwall.ledger import restores, runs
-from blastwall.ledger.controls import ALL_TOOLS, LockedControls
+from blastwall.engine.engine import published_policy
+from blastwall.ledger import outbox, people, restores, runs, search
+from blastwall.ledger.controls import ALL_TOOLS, LockedControls, read
 from blastwall.ledger.locked_run import LockedRun
+from blastwall.ledger.notifications import REQUESTS
 from blastwall.ledger.transaction import Transaction
 from blastwall_client.states import UNSETTLED, ActionState, StopReason, UndoOutcome
 from blastwall_client.verdicts import Notice
@@ -43,6 +47,7 @@ def quarantine(tx: Transaction, *, revoke_tokens: bool = False) -> Quarantine:
     writes, undos = sum(map(_doubt_writes, real)), sum(map(_doubt_undos, real))
     for locked in locked_runs:
         _hand_off(locked)
+    _tell_each_person_once(tx, real)
     for run_id in restores.unsettled_hand_offs(tx):  # Also an earlier hand-off may have been continued since.
         locked = LockedRun.lock(tx, run_id)
         locked.set(terms=locked.run.terms | {"restored": True})
@@ -91,3 +96,30 @@ def _hand_off(locked: LockedRun) -> None:
     endings.end(locked, StopReason.UNKNOWN, _ENDING)
     endings.drop_unsent(locked)
     endings.close(locked)
+
+
+def _tell_each_person_once(tx: Transaction, handed_off: Sequence[LockedRun]) -> None:
+    """Roles are spelled out, since somebody may be requester, approver and owner at once."""
+    if not handed_off:
+        return
+    policy = published_policy(tx, read(tx).policy_version)
+    holders = defaultdict(list)
+    for user in policy.everybody(people.everybody(tx)):
+        for role in policy.roles_of(user):
+            holders[role].append(user.name.lower())
+    theirs: dict[str, list[LockedRun]] = defaultdict(list)
+    for locked in handed_off:
+        run, actions = locked.run, runs.concerned_by(tx, locked.run)
+        names = {run.requester, *run.terms.get("hand_off_to", []), *(action.owner for action in actions)}
+        # Those who were asked to approve are the ones who may resolve.
+        names |= {told.recipient for told in search.notifications_of(tx, run.id) if told.kind in REQUESTS}
+        names |= {name for action in actions for name in action.approvals}
+        for person in {each for name in map(str.lower, names) for each in holders.get(name, [name])}:
+            theirs[person].append(locked)
+    for person, own in theirs.items():
+        text = (
+            f"Runs that concern you and were handed off: {len(own)}. Their unfinished writes may or may not "
+            "have been done since the backup, so look in the outside systems. Writes are halted.\n"
+            "To settle them: blastwall attention"
+        )
+        outbox.post(own[0], "restored", [person], "Blastwall was restored from a backup", text)

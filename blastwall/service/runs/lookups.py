@@ -20,12 +20,11 @@ from blastwall.service.runs.showing import (
     show_actions,
     show_event,
     show_events,
-    show_notification,
     show_run,
 )
 from blastwall.service.runs.waiting import wait_for
 from blastwall_client.states import TOUCHED, UNSETTLED, ActionState, RunStatus
-from blastwall_client.views import Action, Change, Event, Notification, Page, Run
+from blastwall_client.views import Action, Change, Event, Page, Run
 
 _TRACE_PAGE_BYTES = 32_000_000
 _CHANGES = {f"write_{state}" for state in TOUCHED - {ActionState.UNDOING}}
@@ -142,17 +141,6 @@ async def history(caller: Caller, chosen: HistoryFilter) -> Page[Change]:
             if event.kind in _CHANGES
         ]
         return Page(items=sorted(changes, key=lambda change: change.at, reverse=True), next=cursor)
-
-    return await caller.ledger.transact(find)
-
-
-async def notifications(caller: Caller, paging: Paging) -> Page[Notification]:
-    def find(tx: Transaction) -> Page[Notification]:
-        name = caller.user.name
-        mine = [name, *caller.engine.policy(tx).roles_of(caller.user)]
-        rows, cursor = scan(paging, lambda *page: search.notifications_for(tx, mine, *page), lambda _: True)
-        tx.preload(row.message for row in rows)
-        return Page(items=[show_notification(tx, row) for row in rows], next=cursor)
 
     return await caller.ledger.transact(find)
 

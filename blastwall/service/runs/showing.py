@@ -4,15 +4,25 @@ from collections.abc import Sequence
 
 from blastwall.domain.planning import Outcome
 from blastwall.domain.values import JsonObject
+from blastwall.engine.receipts import NO_RECEIPT
 from blastwall.engine.summaries import count_failed, of_not_done
+from blastwall.infra.settings import Settings
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, EventRow, NotificationRow, RunRow, StepRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.visibility import Viewer
+from blastwall.service.runs.holdups import follow_ups_of, holdup_of
 from blastwall_client.states import NOT_UNDONE, ActionState, RunKind, StopReason
 from blastwall_client.views import Action, CallOutcome, Event, Notification, Question, Run, UndoItem
 
 _ALWAYS_TOLD = ("stopping", "run_closed", "continued", "hand_off_dismissed", "rolling_back", "erased")
+_PAGES = {
+    "approver_fatigue": "/tools",
+    "tool_supervised": "/tools",
+    "restored": "/attention",
+    "trigger_over_rate": "/notifications",
+}
+"""For the notifications that are about more than their run."""
 _OF_RECORD = {"before", "after", "attributes", "receipt", "written"}
 
 
@@ -85,6 +95,8 @@ def show_action(viewer: Viewer, row: ActionRow) -> Action:
         tx.read_content(row.verdict),
         tx.read_content(row.call).get("reason"),
     )
+    has_undo = tool is not None and tool.has("undo") and bool(tx.read_content(row.proposal))
+    outcome = tx.read_content(row.outcome)
     tally = viewer.tally(row) if row.state is ActionState.AWAITING else None
     why_not_asked = tally.why_not_asked(viewer.user) if tally else None
     return Action(
@@ -109,7 +121,7 @@ def show_action(viewer: Viewer, row: ActionRow) -> Action:
         origins=proposal.origins,
         checks=verdict.get("checks", []),
         reason=reason if reason and _is_before_hidden(viewer, viewer.run_of(row), row.step) else None,
-        receipt=viewer.masked(row, tx.read_content(row.outcome).get("receipt")),
+        receipt=viewer.masked(row, outcome.get("receipt")),
         approver=row.approver,
         approvers=tally.approvers if tally else row.approvals,
         quorums=tally.progress if tally else [],
@@ -117,9 +129,15 @@ def show_action(viewer: Viewer, row: ActionRow) -> Action:
         edited=row.edited,
         co_requesters=proposal.co_requesters,
         undo_in_doubt=row.undo_in_doubt,
+        held_up=holdup_of(viewer, row),
+        needs_attention=row.needs_attention,
+        follow_ups=follow_ups_of(viewer, row),
+        again_of=row.again_of,
+        proposed_again=row.proposed_again,
+        lacks_receipt=has_undo and NO_RECEIPT in outcome,
         escalated=row.escalated,
         batch=row.batch,
-        undoable=tool is not None and tool.has("undo") and bool(tx.read_content(row.proposal)),
+        undoable=has_undo and NO_RECEIPT not in outcome,
         created_at=row.created_at,
         expires_at=row.expires_at if row.state in (ActionState.AWAITING, ActionState.APPROVED) else None,
     )
@@ -184,7 +202,7 @@ def show_event(tx: Transaction, row: EventRow) -> Event:
     return Event(**where, data=row.data | data, erased=is_erased)
 
 
-def show_notification(tx: Transaction, row: NotificationRow) -> Notification:
+def show_notification(tx: Transaction, row: NotificationRow, settings: Settings) -> Notification:
     message = tx.read_content(row.message)
     return Notification(
         id=row.id,
@@ -195,7 +213,12 @@ def show_notification(tx: Transaction, row: NotificationRow) -> Notification:
         subject=message.get("subject", ""),
         text=message.get("text", ""),
         at=row.created_at,
+        link=settings.link(page_of(row)),
     )
+
+
+def page_of(row: NotificationRow) -> str:
+    return _PAGES.get(row.kind) or (f"/actions/{row.action_id}" if row.action_id else f"/runs/{row.run_id}")
 
 
 def _question(tx: Transaction, run: RunRow) -> Question | None:

@@ -1,6 +1,7 @@
 """From one event of a trigger to at most one run."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Literal
 
 import structlog
@@ -10,17 +11,18 @@ from blastwall.domain.durations import Rate
 from blastwall.domain.ids import new_id
 from blastwall.domain.values import Json, JsonObject, fingerprint
 from blastwall.engine.engine import Engine
-from blastwall.ledger import people, triggers
+from blastwall.ledger import outbox, people, triggers
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import RunRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.conditions import Condition, ConditionError
 from blastwall.service.runs.lifecycle import planner_for
 from blastwall.service.triggers import first_turn
-from blastwall.service.triggers.settings import Trigger
+from blastwall.service.triggers.settings import Trigger, Webhook
 from blastwall.workflows.starter import WorkflowStarter
 from blastwall_client.states import RunKind
 
+_OVER_RATE, _QUIET = "trigger_over_rate", timedelta(hours=1)
 _log = structlog.get_logger()
 
 
@@ -57,6 +59,7 @@ async def fire(
             return Firing(outcome="filtered", reason=objection)
         if seconds := triggers.seconds_until_free(tx, name, Rate.parse(trigger.rate)):
             reason = f"the trigger {name} has reached its rate of {trigger.rate}"
+            _tell_of_rate(tx, name, trigger)
             return Firing(outcome="over_rate", reason=reason, retry_after=seconds)
         run_id = _start(engine, tx, name, trigger, payload)
         triggers.add(tx, name, key, run_id)
@@ -68,6 +71,21 @@ async def fire(
     if firing.run and firing.outcome == "started":
         await starter.start(firing.run)
     return firing
+
+
+def _tell_of_rate(tx: Transaction, name: str, trigger: Trigger) -> None:
+    """Not for each event, or a flood of them would be one of messages. It is filed with the last run."""
+    if triggers.has_told(tx, name, _OVER_RATE, tx.now - _QUIET):
+        return
+    fate = "Its sender is asked to try again later" if isinstance(trigger, Webhook) else "It is skipped"
+    text = (
+        f"An event came after the trigger had started {trigger.rate}, so it started no run. {fate}. "
+        "Check that nothing is lost, and raise the rate if it is too low. "
+        "You hear of this at most once an hour."
+    )
+    locked = LockedRun.lock(tx, triggers.last_run(tx, name))
+    subject = f"The trigger {name} is past its rate"
+    outbox.post(locked, _OVER_RATE, [trigger.user, *trigger.hand_off_to], subject, text)
 
 
 def _objection(trigger: Trigger, payload: Json) -> str | None:

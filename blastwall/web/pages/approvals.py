@@ -9,6 +9,7 @@ from blastwall.service.approvals import decisions, edits, versions
 from blastwall.service.runs import lookups
 from blastwall.web.edit_form import Control, carried_over, controls_of, payload_of
 from blastwall.web.page_request import PageRequest
+from blastwall.web.pages.attention import or_outline
 from blastwall.web.rendering import url
 from blastwall.web.routing import Pages
 from blastwall_client.errors import Forbidden, Stale
@@ -19,6 +20,7 @@ pages = Pages()
 
 
 @pages.get("/actions/{action_id}")
+@or_outline
 async def show(request: PageRequest, action_id: str) -> Response:
     action = await lookups.action(request.caller, action_id)
     can = await abilities.over_actions(request.caller, [action.id])
@@ -29,7 +31,7 @@ async def show(request: PageRequest, action_id: str) -> Response:
 @pages.post("/actions/{action_id}/approve")
 async def approve(request: PageRequest, action_id: str) -> Response:
     action = await decisions.approve(request.caller, action_id, request.parse(Approve, "digest", "note"))
-    said = f"Approved: {_name_of(action)}."
+    said = f"Approved: {_name_of(action)}. {action.held_up.message if action.held_up else ''}".strip()
     if action.state is ActionState.AWAITING:
         so_far = "; ".join(quorum.text for quorum in action.quorums)
         said = f"Your approval is counted, and {_name_of(action)} still waits. It has {so_far}."

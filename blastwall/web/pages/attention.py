@@ -1,22 +1,44 @@
-"""What needs a person, settling it, and notifications."""
+"""What needs a person, and settling it."""
 
-import re
+from functools import wraps
 
 from starlette.responses import Response
 
-from blastwall.domain.requests import Paging, Reject, Remark, Resolve
+from blastwall.domain.requests import Reject, Remark, Resolve, Settle
 from blastwall.domain.values import parse_json
 from blastwall.service.access import abilities
 from blastwall.service.approvals import decisions
-from blastwall.service.recovery import attention, undos
+from blastwall.service.recovery import attention, follow_ups, outlines
 from blastwall.service.runs import lookups
 from blastwall.web.page_request import PageRequest
 from blastwall.web.rendering import url
-from blastwall.web.routing import Pages
+from blastwall.web.routing import Handler, Pages
+from blastwall_client.errors import InvalidInput, NotFound, Stale
+from blastwall_client.states import NEVER_HAPPENED, ActionState
 
 pages = Pages()
-_NOTIFICATIONS_A_PAGE = 50
-_COMMAND_HINT = re.compile(r"\n?^To [\w ]+: blastwall .*$", re.MULTILINE)
+_SETTLED = {
+    "applied": "Recorded as done",
+    "failed": "Recorded as not done",
+    "undone": "Recorded as undone",
+    "dismissed": "Marked as dealt with",
+    "proposed_again": "Proposed again",
+}
+
+
+def or_outline(show: Handler) -> Handler:
+    """For the page of a write or a run, which a notification may name to somebody who may not see it."""
+
+    @wraps(show)
+    async def answer(request: PageRequest, **named: str) -> Response:
+        try:
+            return await show(request, **named)
+        except NotFound:
+            if outline := await outlines.outline(request.caller, *named.values()):
+                return request.page("outline", outline=outline)
+            raise
+
+    return answer
 
 
 @pages.get("/attention")
@@ -27,7 +49,31 @@ async def show(request: PageRequest) -> Response:
         needed=needed,
         can=await abilities.over_actions(request.caller, [action.id for action in needed.actions]),
         to_settle=await abilities.runs_to_settle(request.caller, [run.id for run in needed.runs]),
+        to_continue=await attention.runs_to_continue(request.caller, [run.id for run in needed.runs]),
     )
+
+
+@pages.post("/attention/settle")
+async def settle(request: PageRequest) -> Response:
+    """ "All" means the rows that the page showed."""
+    mark = "row:" if request.form.get("which") == "all" else "tick:"
+    if not (ids := [name.removeprefix(mark) for name in request.form if name.startswith(mark)]):
+        raise InvalidInput("no row is ticked, so nothing was settled")
+    asked = request.parse(Settle, "outcome", "note", ids=ids)
+    result = await attention.settle(request.caller, asked)
+    if refusal := next(iter(result.refused.values()), None):
+        counts = f"{len(result.done):,} of {len(ids):,} were settled"
+        raise Stale(f"{counts}. The first of the others was refused: {refusal.message}")
+    return request.go(request.back("/attention"), f"{_SETTLED[asked.outcome]}: {len(result.done):,}.")
+
+
+@pages.post("/actions/{action_id}/propose-again")
+async def propose_again(request: PageRequest, action_id: str) -> Response:
+    run = await follow_ups.propose_again(request.caller, [action_id], request.parse(Remark, "note"))
+    if new := next((action for action in run.actions if action.again_of == action_id), None):
+        said = "It is proposed again, and waits for approval." if new.state is ActionState.AWAITING else None
+        return request.go(url("/actions", new.id), said)
+    return request.go(url("/actions", action_id), "It is proposed again.")
 
 
 @pages.post("/actions/{action_id}/resolve")
@@ -40,13 +86,19 @@ async def resolve(request: PageRequest, action_id: str) -> Response:
 
 @pages.post("/actions/{action_id}/dismiss")
 async def dismiss_action(request: PageRequest, action_id: str) -> Response:
-    await undos.dismiss(request.caller, action_id, request.parse(Reject, "note"))
-    return request.go(request.back("/attention"), "The record stays as it is.")
+    action = await follow_ups.dismiss(request.caller, action_id, request.parse(Reject, "note"))
+    said = "It will not be sent." if action.state in NEVER_HAPPENED else "The record stays as it is."
+    return request.go(request.back("/attention"), said)
 
 
 @pages.post("/runs/{run_id}/continue")
 async def continue_run(request: PageRequest, run_id: str) -> Response:
-    run = await attention.continue_run(request.caller, run_id, request.parse(Remark, "note"))
+    try:
+        run = await attention.continue_run(request.caller, run_id, request.parse(Remark, "note"))
+    except Stale as error:  # A second click shows the first one's result.
+        if error.code != "continued" or not (new := (await lookups.run(request.caller, run_id)).continued_as):
+            raise
+        return request.go(url("/runs", new), "It has been continued as this run.")
     return request.go(url("/runs", run.id))
 
 
@@ -54,18 +106,3 @@ async def continue_run(request: PageRequest, run_id: str) -> Response:
 async def dismiss_run(request: PageRequest, run_id: str) -> Response:
     await attention.dismiss_run(request.caller, run_id, request.parse(Remark, "note"))
     return request.go(request.back("/attention"), "Marked as dealt with.")
-
-
-@pages.get("/notifications")
-async def notifications(request: PageRequest) -> Response:
-    paging = request.parse(Paging, "cursor", limit=_NOTIFICATIONS_A_PAGE)
-    found = await lookups.notifications(request.caller, paging)
-    # Somebody who is both requester and owner is told twice, and buttons stand in for the commands.
-    notes = {
-        (note.kind, note.run, note.action, note.subject, note.at): note.model_copy(
-            update={"text": _COMMAND_HINT.sub("", note.text)}
-        )
-        for note in found.items
-    }
-    can = await abilities.over_actions(request.caller, [note.action for note in found.items if note.action])
-    return request.page("notifications", notes=list(notes.values()), next=found.next, can=can)

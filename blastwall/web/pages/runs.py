@@ -7,8 +7,10 @@ from starlette.responses import Response
 from blastwall.api.events import event_stream
 from blastwall.domain.requests import Finish, HistoryFilter, RunFilter, TracePaging
 from blastwall.service.access import abilities
+from blastwall.service.recovery import attention
 from blastwall.service.runs import lifecycle, lookups
 from blastwall.web.page_request import PageRequest
+from blastwall.web.pages.attention import or_outline
 from blastwall.web.rendering import url
 from blastwall.web.routing import Pages
 from blastwall.web.timeline import entries_of
@@ -39,6 +41,7 @@ async def search(request: PageRequest) -> Response:
 
 
 @pages.get("/runs/{run_id}")
+@or_outline
 async def show(request: PageRequest, run_id: str) -> Response:
     run = await lookups.run(request.caller, run_id)
     paging = request.parse(TracePaging, "cursor", limit=_EVENTS_A_PAGE)
@@ -51,6 +54,8 @@ async def show(request: PageRequest, run_id: str) -> Response:
         writes={action.id: action for action in run.actions},
         can=await abilities.over_actions(request.caller, [action.id for action in run.actions]),
         may_settle=bool(await abilities.runs_to_settle(request.caller, [run.id])),
+        may_continue=run.status is RunStatus.HANDED_OFF
+        and bool(await attention.runs_to_continue(request.caller, [run.id])),
     )
 
 

@@ -31,7 +31,7 @@ async def show(request: PageRequest) -> Response:
         reads=[tool for tool in tools if tool.kind == "read"],
         charts=charts,
         days=span.days,
-        halts=await admin.halts(caller),
+        halts=request.halts,
         administered=await abilities.administered(caller),
         loads=(await fatigue.approvers(caller, span)).items,
         eligible_streak=admin.ELIGIBLE_STREAK,

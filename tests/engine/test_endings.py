@@ -1,0 +1,215 @@
+"""Every ending reaches somebody, and a write that was certainly not done can be proposed again."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from blastwall import Refused, RetryLater
+from blastwall.policies import resending
+from blastwall.testing import call
+from blastwall_client.errors import Forbidden, NotFound, Stale
+from tests.receiver import lost_reply
+from tests.world import POLICY, codes, eventually, states, without
+
+MAIL = call("send_mail", to="x@example.com")
+NO_SUCH_USER = Refused("550 No such user.")
+LEADS_APPROVE = "p, role:leads, approve"
+
+
+def told(person, kind):
+    return [note for note in person.notifications() if note.kind == kind]
+
+
+def refused(world, action):
+    world.receiver.fault("send_mail.apply", NO_SUCH_USER)
+    world.lee.approve(action)
+    return world.reaches(action, "failed")
+
+
+def test_an_approved_write_that_fails_is_told_and_can_be_proposed_again_once(world):
+    run = world.play(MAIL, "Sent.")
+    failed = refused(world, run.actions[0])
+    run = world.ended(run)
+    assert (run.status, run.failed_writes) == ("completed", 1)
+    for person in (world.ana, world.lee):
+        (note,) = told(person, "write_failed")
+        assert (note.state, note.is_open, note.unread) == ("failed", True, True)
+        assert (note.link.endswith(failed.id), note.reasons[0].message) == (True, "550 No such user.")
+        assert [action.follow_ups for action in person.attention().actions] == [["propose_again", "dismiss"]]
+    assert told(world.max, "write_failed") == world.ben.attention().others == []
+    (outline,) = world.oda.attention().others
+    assert (outline.tool, outline.target, outline.who_can) == ("send_mail", None, ["ana", "lee", "max"])
+    assert world.ivy.attention().who_can == {failed.id: ["ana", "lee", "max"]}
+    for person, error in ((world.ivy, Forbidden), (world.ben, NotFound)):
+        with pytest.raises(error):
+            person.propose_again(failed)
+
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(lambda person: person.propose_again(failed), (world.ana, world.lee))
+
+    (again,) = first.actions
+    assert (second.id, first.user, again.state, again.args) == (first.id, "ana", "awaiting", failed.args)
+    assert (world.receiver.mails, world.ana.attention().actions) == ([], [])
+    world.lee.approve(again)
+    assert (world.ended(first).status, len(world.receiver.mails)) == ("completed", 1)
+    assert world.ana.propose_again(failed).id == first.id
+    with pytest.raises(Stale, match="is applied"):
+        world.ana.propose_again(again)
+    assert world.ivy.audit_controls().breaches == []
+
+
+def test_what_is_proposed_again_shares_the_caps_and_the_repeats_of_its_run_and_always_asks(make_world):
+    world = make_world(send_mail={"cap": 2})
+    agent = world.outside()
+    a, b = (refused(world, agent.write("send_mail", to=to)) for to in "ab")
+    waiting = agent.write("send_mail", to="c")
+    (a_again,) = world.ana.propose_again(a).actions
+    (b_again,) = world.ana.propose_again(b).actions
+    assert (a_again.state, codes(b_again), b_again.needs_attention) == ("awaiting", ["cap"], True)
+    assert codes(agent.write("send_mail", to="d")) == ["cap"]
+    assert agent.write("send_mail", to="a").id == a_again.id
+    world.lee.reject(waiting, "lees-words")
+    (rejection,) = told(world.ana, "write_rejected")
+    assert ("lee" in rejection.text, "lees-words" in rejection.text) == (True, False)
+    with pytest.raises(Stale, match="is rejected"):
+        world.ana.propose_again(waiting)
+
+    # The agent's own second try takes the failure off the list.
+    (b_third,) = world.ana.propose_again(b_again).actions
+    refused(world, b_third)
+    own = refused(world, agent.write("send_mail", to="e"))
+    agent.write("send_mail", to="e")
+    assert [action.id for action in world.ana.attention().actions] == [b_third.id]
+    assert world.ana.propose_again(own).id == agent.id
+    assert world.lee.dismiss(b_third).needs_attention is False
+
+    world.receiver.fault("open_ticket.apply", Refused("No."))
+    unasked = agent.write("open_ticket", title="x")
+    assert (unasked.needs_attention, codes(world.ana.propose_again(unasked).actions[0])) == (
+        False,
+        ["proposed_again"],
+    )
+
+
+def test_an_approved_write_is_tried_until_it_expires(world, monkeypatch):
+    monkeypatch.setattr(resending, "_FIRST_PAUSE_SECONDS", 0.001)
+    run = world.play(MAIL, "Sent.")
+    world.receiver.fault("send_mail.apply", *[RetryLater("Down.")] * 7)
+    world.lee.approve(run.actions[0])
+    assert (states(world.ended(run)), len(world.receiver.mails)) == (["applied"], 1)
+    assert world.sql("SELECT attempts FROM actions") == [(1,)]  # A later doubt has all its attempts.
+
+    run = world.play(call("open_ticket", title="public"), "Done.")
+    world.receiver.fault("open_ticket.preview", *[ConnectionError()] * 3)
+    world.receiver.fault("open_ticket.apply", RetryLater("Down.", seconds=3000))
+    world.lee.approve(run.actions[0])
+    eventually(lambda: len(world.events(run, "write_deferred")) == 2)
+    (action,) = world.ana.get(run.id).actions
+    assert (action.state, action.held_up.code) == ("approved", "retrying")
+    assert world.sql("SELECT clock_since FROM runs WHERE id = %s", run.id) == [(None,)]
+    world.sql("UPDATE actions SET expires_at = now(); UPDATE runs SET due_at = now() - interval '1h'")
+    expired = world.reaches(action, "expired")
+    assert (codes(expired), expired.needs_attention) == (["expired", "retry_later"], True)
+    assert [len(told(person, "write_expired")) for person in (world.ana, world.lee)] == [1, 1]
+
+    # Lee may settle the hand-off, and may not open tickets.
+    with pytest.raises(Forbidden, match="open_ticket"):
+        world.lee.continue_run(world.ended(run).id)
+    assert [each.id for each in world.ana.attention().runs] == [run.id]
+
+
+def test_the_pause_grows_to_a_limit_and_the_receiver_may_ask_for_more():
+    now = datetime(2030, 1, 1, tzinfo=UTC)
+
+    def pause(deferrals, asked_for=None):
+        when = resending.next_try(deferrals, asked_for, now, now + timedelta(days=1))
+        return when and (when - now).total_seconds()
+
+    assert [pause(0), pause(0, 0), pause(0, float("nan")), pause(10**6)] == [0.5, 0.5, 0.5, 300]
+    assert [pause(0, 3600), pause(0, 86400), pause(0, float("inf"))] == [3600, None, None]
+
+
+def test_during_a_halt_requests_wait_and_an_approved_write_asks_again_afterwards(world):
+    approved, waiting = (world.play(call("send_mail", to=to), "Sent.").actions[0] for to in "ab")
+    world.receiver.fault("send_mail.apply", RetryLater(seconds=3000))
+    world.lee.approve(approved)
+    eventually(lambda: world.ana.action(approved.id).held_up)
+    world.oda.halt("send_mail", reason="A drill")
+
+    assert world.reaches(approved, "awaiting").held_up.code == "halted"
+    with pytest.raises(Stale, match="halted by oda: A drill"):
+        world.lee.approve(waiting)
+    world.move_time("expires_at = now()")
+    eventually(lambda: len(world.lee.approvals()) == 2)
+    assert len(told(world.lee, "approval_requested")) == 2
+
+    world.oda.resume("send_mail")
+    eventually(lambda: len(told(world.lee, "approval_requested")) == 4)
+    assert len(world.lee.notifications(decided=False)) == 2
+    assert codes(world.lee.action(approved.id))[0] == "halt_since_approval"
+    world.lee.approve(approved)
+    world.reaches(approved, "applied")
+
+    # A halt that no worker has seen voids an approval too.
+    world.rig.stop_worker()
+    world.lee.approve(waiting)
+    world.oda.halt()
+    world.oda.resume()
+    world.rig.start_worker()
+    world.reaches(waiting, "awaiting")
+    assert [mail["to"] for mail in world.receiver.mails] == ["a"]
+
+
+def test_the_second_mail_goes_alone_and_a_second_update_says_what_it_waits_for(make_world):
+    world = make_world(policy=without("p, role:sales, unasked"))
+    mails = [call("send_mail", to="x@example.com", body=body) for body in "12"]
+    updates = [call("set_status", customer_id="1", status=status) for status in ("won", "lost")]
+    _, mail, first, second = world.play([*mails, *updates], "Done.").actions
+    assert world.lee.approve(second).held_up.code == "queued"
+    world.lee.approve(mail)
+    world.reaches(mail, "applied")
+    assert ([each["body"] for each in world.receiver.mails], world.receiver.status()) == (["2"], "lead")
+    world.lee.approve(first)
+    world.reaches(second, "applied")
+    assert world.receiver.status() == "lost"
+
+
+def test_a_write_that_nobody_can_approve_any_more_reaches_its_requester_and_its_owner(world):
+    run = world.play(MAIL, "Not sent.")
+    world.set_policy(without(LEADS_APPROVE))
+    (action,) = eventually(lambda: world.ana.attention().actions)
+    assert (action.state, action.held_up.code, action.follow_ups) == ("awaiting", "no_approver", ["dismiss"])
+    assert [note.subject for note in told(world.oda, "write_unapprovable")] == [
+        "Nobody can approve send_mail, for ana"
+    ]
+    world.set_policy(POLICY)
+    eventually(lambda: len(told(world.lee, "approval_requested")) == 2)
+    assert world.ana.attention().actions == []
+
+    world.set_policy(without(LEADS_APPROVE))
+    eventually(lambda: world.ana.attention().actions)
+    assert world.ana.dismiss(action).state == "cancelled"
+    assert world.ended(run).status == "completed"
+
+
+def test_many_are_resolved_at_once_and_a_missing_receipt_is_looked_for_or_admitted(world):
+    world.receiver.fault("grow.apply", lost_reply)
+    world.receiver.fault("open_ticket.apply", ConnectionError())
+    runs = [world.play(each) for each in (call("grow", customer_id="1"), call("open_ticket", title="Late"))]
+    grown, ticket = (run.actions[0] for run in runs)
+    world.receiver.create_ticket("Late", ticket.key)
+
+    settled = world.lee.settle([grown.id, ticket.id, "act_0"], "applied")
+
+    assert (settled.done, settled.refused["act_0"].code) == ([grown.id, ticket.id], "not_found")
+    seen = [world.ana.action(action.id) for action in (grown, ticket)]
+    assert [(each.undoable, each.lacks_receipt) for each in seen] == [(False, True), (True, False)]
+    assert states(world.undo(action=ticket.id)) == ["undone"]
+
+    # A continuation that may do nothing gives the hand-off back.
+    world.model.script(runs[0].task, call("add_note", text="x"), "Denied.")
+    assert states(world.wait(world.lee.continue_run(runs[0].id))) == ["denied"]
+    assert len(world.ana.attention().runs) == 2
+    world.lee.settle([run.id for run in runs], "dismissed")
+    assert world.ana.attention().runs == []
