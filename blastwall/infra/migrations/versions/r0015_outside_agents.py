@@ -16,7 +16,7 @@ def upgrade() -> None:
         "webhooks",
         sa.Column("id", sa.Text(), primary_key=True),
         sa.Column("action_id", sa.Text(), nullable=False),
-        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("state", sa.String(32), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
