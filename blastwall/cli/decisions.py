@@ -1,7 +1,6 @@
 """Commands by which people decide about writes."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer

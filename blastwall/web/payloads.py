@@ -190,7 +190,14 @@ def _effect_width(action: Action) -> float:
 def version_of(actions: Iterable[Action]) -> str:
     """Changes with anything that a decision about these writes rests on."""
     shown = [
-        [a.id, a.digest, a.state, [each.message for each in a.warnings], *(each.text for each in a.quorums)]
+        [
+            a.id,
+            a.digest,
+            a.state,
+            a.held_up and a.held_up.code,
+            [each.message for each in a.warnings],
+            *(each.text for each in a.quorums),
+        ]
         for a in actions
     ]
     return fingerprint(shown)[:24]

@@ -58,7 +58,11 @@ def test_each_thing_leaves_the_list_once_it_is_settled(world):
     assert len(world.events(unknown, "hand_off_dismissed")) == 1
     with pytest.raises(Stale, match="Resolved as applied by lee"):
         world.max.resolve(needed.actions[1], "applied")
-    assert world.lee.attention().model_dump(exclude_defaults=True) == {"actions": [], "runs": [], "more": False}
+    assert world.lee.attention().model_dump(exclude_defaults=True) == {
+        "actions": [],
+        "runs": [],
+        "more": False,
+    }
 
 
 def test_approvers_are_reminded_and_a_second_role_may_decide_once_it_is_escalated(make_world):

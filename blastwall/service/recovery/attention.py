@@ -8,8 +8,8 @@ from functools import partial
 from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Paging, Reject, Remark, Resolve, Settle
 from blastwall.domain.verdicts import Facts
-from blastwall.ledger.history import history_before
 from blastwall.ledger import runs, search
+from blastwall.ledger.history import history_before
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.search import Selection

@@ -5,7 +5,6 @@ from blastwall.domain.requests import (
     ActionFilter,
     ApprovalFilter,
     HistoryFilter,
-    Paging,
     RunFilter,
     TracePaging,
 )

@@ -1,6 +1,17 @@
 """The pages, a module for each part of the app. They translate forms into use cases, and hold no rule."""
 
-from blastwall.web.pages import approvals, ask, attention, connect, inbox, notifications, runs, sign_in, tools, undo
+from blastwall.web.pages import (
+    approvals,
+    ask,
+    attention,
+    connect,
+    inbox,
+    notifications,
+    runs,
+    sign_in,
+    tools,
+    undo,
+)
 
 ROUTES = [
     *sign_in.public.routes,

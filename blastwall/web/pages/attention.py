@@ -9,7 +9,6 @@ from blastwall.domain.values import parse_json
 from blastwall.service.access import abilities
 from blastwall.service.approvals import decisions
 from blastwall.service.recovery import attention, follow_ups, outlines
-from blastwall.service.runs import lookups
 from blastwall.web.page_request import PageRequest
 from blastwall.web.rendering import url
 from blastwall.web.routing import Handler, Pages
@@ -93,12 +92,7 @@ async def dismiss_action(request: PageRequest, action_id: str) -> Response:
 
 @pages.post("/runs/{run_id}/continue")
 async def continue_run(request: PageRequest, run_id: str) -> Response:
-    try:
-        run = await attention.continue_run(request.caller, run_id, request.parse(Remark, "note"))
-    except Stale as error:  # A second click shows the first one's result.
-        if error.code != "continued" or not (new := (await lookups.run(request.caller, run_id)).continued_as):
-            raise
-        return request.go(url("/runs", new), "It has been continued as this run.")
+    run = await attention.continue_run(request.caller, run_id, request.parse(Remark, "note"))
     return request.go(url("/runs", run.id))
 
 
