@@ -49,7 +49,7 @@ def refill(page: str, draft: Draft, key: str | None) -> str:
     for name in draft.errors.keys() & controls.keys():
         _mark(controls[name], draft.errors[name])
     if draft.errors and draft.errors.keys() <= controls.keys():
-        notice.xpath(".//*[@role='alert']/span")[0].text = "Nothing was done. Mend what is marked below."
+        notice.xpath(".//*[@role='alert']/span")[0].text = "Nothing was done. Correct what is marked below."
     if controls:
         form.insert(0, notice)
         _unfold(notice)

@@ -45,7 +45,9 @@ def test_each_approver_is_asked_and_one_approval_settles_every_message(office):
         assert ("Approved by max" in reading(done), list(buttons(done))) == (True, ["Open"])
         assert "Hello." not in reading(done)
         assert len(slack.messages(name, action)) == 1
-    assert "not awaiting" in slack.refusal("max", card, "Approve")
+    assert slack.click("max", card, "Approve") == 200  # A second click is no mistake.
+    assert "not awaiting" in slack.refusal("max", card, "Reject")
+    assert refusals(world, action) == [("max", "already_decided")]
     assert mails(world, "one@example.com") == ["Hello."]
     assert not slack.messages("ana", action)
 

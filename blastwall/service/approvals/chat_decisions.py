@@ -16,6 +16,7 @@ from blastwall.service.access.checks import Access
 from blastwall.service.access.visibility import Viewer
 from blastwall.service.approvals import decisions
 from blastwall.service.approvals.checks import decide
+from blastwall.service.approvals.repeats import is_repeat
 from blastwall.service.notifications.chat import actions_of
 from blastwall.service.recovery import undos
 from blastwall.service.runs.showing import show_actions
@@ -37,12 +38,15 @@ async def find(engine: Engine, message_id: str) -> MessageRow:
 
 
 async def shown(caller: Caller, verb: str, message: MessageRow, version: str) -> list[Action]:
-    """The writes that the caller saw, if these still wait for them unchanged. A refusal is traced."""
+    """The writes that the caller saw, if they still wait unchanged or this is a repeat. A refusal is traced."""
 
     def waiting(tx: Transaction) -> dict[str, str]:
         reader = Viewer(caller.engine, people.person(tx, message.recipient), tx)
         rows = actions_of(tx, message)
-        return {row.id: reader.digest(row) for row in rows if row.state is ActionState.AWAITING}
+        found = {row.id: reader.digest(row) for row in rows if row.state is ActionState.AWAITING}
+        access = Access(caller, tx)
+        repeated = found | {row.id: reader.digest(row) for row in rows if is_repeat(access, row, verb)}
+        return repeated if version_of(repeated) == version else found
 
     digests = await caller.ledger.transact(waiting)
     if version_of(digests) != version or not digests:
