@@ -399,3 +399,17 @@ def test_a_malformed_or_huge_form_is_refused(shared):
             "/signin", content=b"x", headers={"Content-Type": "multipart/form-data; boundary=b"}
         ).text
     )
+
+
+def test_a_filter_makes_a_table_of_several_runs_whose_unticked_rows_may_wait(site):
+    mails = [
+        site.outside(user).write("send_mail", to=f"{n}@example.com")
+        for n, user in enumerate(["ana"] * 2 + ["ben"])
+    ]
+    inbox = site.visitor("lee").open("/approvals", tool="send_mail", user="ana")
+    assert ("2 × send_mail" in inbox.text, "2@example.com" in inbox.text) == (True, False)
+    inbox.tree.forms[-1].inputs[f"keep:{mails[1].id}"].checked = False
+    after = inbox.press("Approve these, and let the rest wait", reject_note="Unused")
+    assert "Approved 1 write. Left waiting: 1. No row was rejected" in after.text
+    site.reaches(mails[0], "applied")
+    assert [action.id for action in site.lee.approvals()] == [mails[1].id, mails[2].id]

@@ -38,7 +38,7 @@ async def find(engine: Engine, message_id: str) -> MessageRow:
 
 
 async def shown(caller: Caller, verb: str, message: MessageRow, version: str) -> list[Action]:
-    """The writes that the caller saw, if they still wait unchanged or this is a repeat. A refusal is traced."""
+    """The writes that the caller saw, if they wait unchanged or this is a repeat. A refusal is traced."""
 
     def waiting(tx: Transaction) -> dict[str, str]:
         reader = Viewer(caller.engine, people.person(tx, message.recipient), tx)
