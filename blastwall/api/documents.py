@@ -6,7 +6,7 @@ from fastapi import Request
 
 from blastwall.api.intake import read_body
 from blastwall.api.routing import SignedIn, v1_router
-from blastwall.documents.results import Backlog, CollectionInfo, Found, Ingested
+from blastwall.documents.results import Backlog, CollectionInfo, Found, Ingested, Opened
 from blastwall.documents.service import ingests, reading
 from blastwall.domain import requests
 from blastwall_client.views import FileStaged, Page, Run
@@ -51,9 +51,11 @@ async def search(caller: SignedIn, request: requests.Search) -> Found:
 
 
 @router.get("/passages/{passage_id}")
-async def get_passage(caller: SignedIn, passage_id: str, thread: requests.Name | None = None) -> Found:
-    """What a citation points to."""
-    return await reading.passage(caller, passage_id, thread)
+async def get_passage(
+    caller: SignedIn, passage_id: str, thread: requests.Name | None = None, run: requests.Name | None = None
+) -> Opened:
+    """What a citation points to, in the version that was cited. `run` is the one that cited it."""
+    return await reading.passage(caller, passage_id, thread, run)
 
 
 @router.get("/collections")

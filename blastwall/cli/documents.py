@@ -25,7 +25,7 @@ def ingest(
         str | None, typer.Option(help='Such as "ana,role:legal". For new files, everybody if not given.')
     ] = None,
     table: Annotated[
-        bool, typer.Option("--table", help="Load CSV, XLSX or JSON Lines rows as records.")
+        bool, typer.Option("--table", help="Make CSV, XLSX or JSON Lines rows the collection's own records.")
     ] = False,
     encoding: Annotated[
         str | None,
@@ -38,7 +38,7 @@ def ingest(
         str | None, typer.Option(help='"." or ",", if a table\'s numbers do not show it.')
     ] = None,
     sheet: Annotated[
-        str | None, typer.Option(help="Of a workbook. The first with rows, if not given.")
+        str | None, typer.Option(help="With --table. The first with rows, if not given.")
     ] = None,
     remove: Annotated[
         bool, typer.Option("--remove", help="Remove these. With no PATH, the whole --collection.")

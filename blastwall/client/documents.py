@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from blastwall.client.connection import Connected
-from blastwall.documents.results import Backlog, CollectionInfo, Found, Ingested
+from blastwall.documents.results import Backlog, CollectionInfo, Found, Ingested, Opened
 from blastwall.domain.requests import FileRef
 from blastwall_client.errors import InvalidInput
 from blastwall_client.exchanges import path_of
@@ -42,8 +42,9 @@ class DocumentCalls(Connected):
     ) -> Found:
         return self._post(Found, "/search", query=query, collection=collection, thread=thread, limit=limit)
 
-    def passage(self, citation_id: str, *, thread: str | None = None) -> Found:
-        return self._get(Found, path_of("passages", citation_id), thread=thread)
+    def passage(self, citation_id: str, *, thread: str | None = None, run: str | None = None) -> Opened:
+        """What a citation points to, in the version that was cited. `run` is the one that cited it."""
+        return self._get(Opened, path_of("passages", citation_id), thread=thread, run=run)
 
     def collections(self) -> list[CollectionInfo]:
         return self._get(Page[CollectionInfo], "/collections").items

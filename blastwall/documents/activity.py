@@ -36,11 +36,8 @@ def destination_of(request: JsonObject) -> Destination:
 
 
 def table_options(request: JsonObject) -> TableOptions | None:
-    return (
-        TableOptions(request["date_order"], request["decimal"], request["sheet"])
-        if request["table"]
-        else None
-    )
+    options = request["date_order"], request["decimal"], request["sheet"], request["table"]
+    return TableOptions(*options) if any(options) else None
 
 
 async def ingest(engine: Engine, due: NextStep) -> NextStep:

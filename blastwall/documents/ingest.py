@@ -1,7 +1,7 @@
 """From a staged file to stored documents. Each ingest is one transaction, so it may be killed or repeated."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from blastwall.documents.destinations import Destination, check_file_name, stora
 from blastwall.documents.extraction import extract_fields
 from blastwall.documents.fields import FieldType
 from blastwall.documents.files.decoding import codec_named
-from blastwall.documents.parsing.jobs import parse_document, parse_table
+from blastwall.documents.parsing.jobs import parse_document, parse_table, problems_of
 from blastwall.documents.parsing.pool import ParserPool
 from blastwall.documents.results import Ingested, IngestProblem
 from blastwall.documents.settings import KnowledgeSettings
@@ -25,7 +25,8 @@ from blastwall_client.errors import InvalidInput, PlannerError
 from blastwall_client.verdicts import Notice
 
 MOST_PROBLEMS = 1_000
-_READING_VERSION = 2  # Raise it when files read or cut differently, and the next ingest reads them again.
+_KEPT_PROBLEMS = 50
+_READING_VERSION = 3  # Raise it when files read or cut differently, and the next ingest reads them again.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,12 @@ class TableOptions:
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
     """Of a workbook. The first that has rows, if not set."""
+    into_collection: bool = True
+    """The rows become the collection's own records. Otherwise the file is a document that holds tables."""
+
+
+def is_loaded(table: TableOptions | None) -> bool:
+    return table is not None and table.into_collection
 
 
 class Ingester:
@@ -53,9 +60,8 @@ class Ingester:
         encoding: str | None,
     ) -> set[str]:
         names = [storable(name) for name, _ in files]
-        present = await self._database.transact(
-            lambda connection: saving.stored(connection, sheets if table else documents, to.collection, names)
-        )
+        kind = sheets if is_loaded(table) else documents
+        present = await self._database.transact(lambda tx: saving.stored(tx, kind, to.collection, names))
         recipe = self._recipe(to, table, encoding)
         return {
             name
@@ -65,9 +71,12 @@ class Ingester:
             and _same_access(to, row)
         }
 
-    async def file(self, to: Destination, name: str, digest: str, encoding: str | None) -> Ingested:
-        arrival = self._arrival(to, name, digest, self._recipe(to, None, encoding))
-        return await self._ingest(arrival, documents, partial(self._read_file, encoding))
+    async def file(
+        self, to: Destination, name: str, digest: str, options: TableOptions | None, encoding: str | None
+    ) -> Ingested:
+        arrival = self._arrival(to, name, digest, self._recipe(to, options, encoding))
+        read = partial(self._read_file, options or TableOptions(), encoding)
+        return await self._ingest(arrival, documents, read)
 
     async def table(
         self, to: Destination, name: str, digest: str, options: TableOptions, encoding: str | None
@@ -102,9 +111,12 @@ class Ingester:
             cause = Notice(code=error.code, message=storable(error.message))
             return Ingested(name=storable(name), outcome="failed", cause=cause)
 
-    async def _read_file(self, encoding: str | None, arrival: Arrival, data: bytes) -> Ingested:
-        reading, chunks = await self._parsers.run(partial(parse_document, arrival.name, data, encoding))
-        problems = [IngestProblem(message=note) for note in reading.notes]
+    async def _read_file(
+        self, options: TableOptions, encoding: str | None, arrival: Arrival, data: bytes
+    ) -> Ingested:
+        typing = self._typing(arrival, options, {})
+        parsed = await self._parsers.run(partial(parse_document, arrival.name, data, encoding, **typing))
+        reading, problems = parsed.reading, list(parsed.problems)
         extracted: JsonObject = {"fields": {}, "spans": {}}
         if fields := self._settings.fields_of(arrival.to.collection):
             extraction = await extract_fields(reading, fields, self._model)
@@ -118,10 +130,16 @@ class Ingester:
             "text": reading.text,
             "pages": list(reading.pages),
             "sections": [[each.number, each.heading, each.start, each.end] for each in reading.sections],
+            "table_spans": [list(astuple(span)) for span in reading.table_spans],
+            "notes": _kept(parsed.problems),
             "extracted": extracted,
         }
-        saved = await self._database.transact(partial(saving.save_file, arrival, content, chunks))
-        return _result(arrival.name, saved, problems).model_copy(update={"encoding": reading.encoding})
+        saved = await self._database.transact(
+            partial(saving.save_file, arrival, content, parsed.chunks, parsed.tables)
+        )
+        rows = sum(len(table.rows) for table in parsed.tables) or None
+        more = {"encoding": reading.encoding, "rows": rows, "tables": len(parsed.tables) or None}
+        return _result(arrival.name, saved, problems).model_copy(update=more)
 
     async def _read_table(
         self, options: TableOptions, encoding: str | None, arrival: Arrival, data: bytes
@@ -130,31 +148,29 @@ class Ingester:
         types = await self._database.transact(lambda tx: catalog.declared_types(tx, collection, name))
         if arrival.to.thread:
             types = {}  # Two uploads need have nothing in common.
-        types |= {field: spec.type for field, spec in arrival.configured.items()}
-        types = {field: FieldType.TEXT if kind is FieldType.LINK else kind for field, kind in types.items()}
-        conventions = {
-            field: spec.date_order if spec.type is FieldType.DATE else spec.decimal
-            for field, spec in self._settings.fields_of(collection).items()
-        }
+        typing = self._typing(arrival, options, types)
         sheet, table = await self._parsers.run(
-            partial(
-                parse_table,
-                name,
-                data,
-                types=types,
-                conventions=conventions,
-                encoding=encoding,
-                **vars(options),
-            )
+            partial(parse_table, name, data, sheet=options.sheet, encoding=encoding, **typing)
         )
         saved = await self._database.transact(partial(saving.save_table, arrival, table))
-        problems = [IngestProblem(message=note) for note in sheet.notes] + [
-            IngestProblem(message=each.message, row=each.row, field=each.column, raw=shorten(each.raw, 200))
-            for each in sheet.problems
-        ]
-        return _result(name, saved, problems).model_copy(
+        return _result(name, saved, problems_of(sheet)).model_copy(
             update={"rows": len(table.rows), "encoding": sheet.encoding}
         )
+
+    def _typing(self, arrival: Arrival, options: TableOptions, known: dict[str, FieldType]) -> dict[str, Any]:
+        """How a table's values are to be read. The config's types stand above the `known` ones."""
+        types = known | {field: spec.type for field, spec in arrival.configured.items()}
+        return {
+            "types": {
+                field: FieldType.TEXT if kind is FieldType.LINK else kind for field, kind in types.items()
+            },
+            "conventions": {
+                field: spec.date_order if spec.type is FieldType.DATE else spec.decimal
+                for field, spec in self._settings.fields_of(arrival.to.collection).items()
+            },
+            "date_order": options.date_order,
+            "decimal": options.decimal,
+        }
 
     def _arrival(self, to: Destination, name: str, digest: str, recipe: str) -> Arrival:
         fields = self._settings.fields_of(to.collection)
@@ -165,7 +181,7 @@ class Ingester:
         config = {
             name: field.model_dump(mode="json", exclude_defaults=True) for name, field in fields.items()
         }
-        model = self._model.settings.name if self._model and fields and not table else None
+        model = self._model.settings.name if self._model and fields and not is_loaded(table) else None
         options = [vars(table) if table else None, None if encoding is None else codec_named(encoding)]
         return fingerprint([_READING_VERSION, config, model, *options])[:16]
 
@@ -173,6 +189,14 @@ class Ingester:
 def _same_access(to: Destination, row: Row[Any]) -> bool:
     """An upload never has: sending it again renews it."""
     return to.thread is None and to.readers_after(row.readers) == row.readers
+
+
+def _kept(problems: list[IngestProblem]) -> list[JsonObject]:
+    """For the document's page."""
+    kept = problems[:_KEPT_PROBLEMS]
+    if more := len(problems) - len(kept):
+        kept.append(IngestProblem(message=f"and {more:,} more"))
+    return [storable_json(each.model_dump(exclude_none=True)) for each in kept]
 
 
 def _result(name: str, saved: Saved, problems: list[IngestProblem]) -> Ingested:

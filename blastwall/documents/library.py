@@ -20,7 +20,7 @@ from blastwall.documents.maintenance import Maintenance
 from blastwall.documents.models.filling import backlog
 from blastwall.documents.parts import Parts
 from blastwall.documents.queries import Condition
-from blastwall.documents.results import Backlog, CollectionInfo, DocumentInfo, Found, Ingested
+from blastwall.documents.results import Backlog, CollectionInfo, DocumentInfo, Found, Ingested, Opened
 from blastwall.documents.retrieval.judges import ChatJudge, Judge, LocalJudge
 from blastwall.documents.search import fetch, hybrid
 from blastwall.documents.settings import KnowledgeSettings
@@ -89,10 +89,10 @@ class Library:
         encoding: str | None = None,
     ) -> Ingested:
         """Add or replace a staged file; with `table`, as rows. A file that cannot be read does not raise."""
-        if table:
+        if table and table.into_collection:
             result = await self._ingester.table(to, name, digest, table, encoding)
         else:
-            result = await self._ingester.file(to, name, digest, encoding)
+            result = await self._ingester.file(to, name, digest, table, encoding)
         self._maintenance.wake()
         return result
 
@@ -183,10 +183,14 @@ class Library:
         document: str | None = None,
         section: str | None = None,
         reference: str | None = None,
-    ) -> Found:
-        """`id` or `document` says which document, and `section` or `reference` which part of it."""
+        cited: Sequence[str] = (),
+    ) -> Opened:
+        """`id` or `document` says which document, and `section` or `reference` which part of it.
+
+        `cited` are the quotes of the citations that have this id.
+        """
         pointer = fetch.Pointer(id, document, section, reference)
-        return await self.database.transact(partial(fetch.fetch, reader, pointer))
+        return await self.database.transact(partial(fetch.fetch, reader, pointer, cited))
 
     async def backlog(self) -> Backlog:
         """The chunks that are still without a vector. None are if embeddings are off."""

@@ -11,7 +11,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 
 from blastwall.documents.index import changes
 from blastwall.documents.parts import Parts
-from blastwall.documents.store import removal, staging
+from blastwall.documents.store import removal, staging, versions
 from blastwall.infra.logs import fault
 from blastwall_client.errors import NotFound, Unavailable
 
@@ -55,6 +55,7 @@ class Maintenance:
     async def purge(self) -> None:
         transact = self._parts.database.transact
         await transact(staging.purge)
+        await transact(versions.purge)
         for collection in await transact(removal.with_expired_uploads):
             with suppress(NotFound):  # Another process was first.
                 await transact(partial(removal.purge_uploads, collection))

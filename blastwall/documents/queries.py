@@ -160,6 +160,8 @@ class Record(_Reply):
     """The document's words for a field that the query used, or else the record's own values."""
     page: int | None = None
     section: str | None = None
+    file: str | None = None
+    """For a row of a table within a file. Its quote is the row under the table's title and header."""
 
 
 class Group(_Reply):
@@ -224,6 +226,12 @@ class FieldSummary(FieldSpec):
     """How many values a text field has."""
 
 
+class TableSummary(_Reply):
+    file: str
+    title: str = ""
+    attached: bool = False
+
+
 class CollectionSummary(_Reply):
     name: str
     records: int
@@ -232,6 +240,8 @@ class CollectionSummary(_Reply):
     fields: dict[str, FieldSummary] = {}
     linked_from: dict[str, str] = {}
     """The steps that follow a link backwards, such as {"orders": "orders.customer"}."""
+    table: TableSummary | None = None
+    """Set for a table within a CSV file or a workbook, which is queried as a collection is."""
 
 
 class Mention(_Reply):
@@ -256,4 +266,6 @@ class Description(_Reply):
     mentions: list[Mention] = []
     today: date | None = None
     """In UTC: what "last month" counts from."""
+    more_tables: int = 0
+    """Those that are not described, since the others have more of the question's words."""
     notes: list[str] = []

@@ -20,5 +20,9 @@ def may_read(reader: Reader, table: FromClause = documents) -> ColumnElement[boo
     return and_(
         columns.readers.overlap(reader.subjects),
         or_(shared, columns.thread == reader.thread) if reader.thread else shared,
-        or_(columns.expires_at.is_(None), columns.expires_at > func.now()),
+        is_unexpired(table),
     )
+
+
+def is_unexpired(table: FromClause) -> ColumnElement[bool]:
+    return or_(table.c.expires_at.is_(None), table.c.expires_at > func.now())

@@ -23,6 +23,12 @@ class IngestProblem(_Result):
     field: str | None = None
     raw: str | None = None
 
+    def __str__(self) -> str:
+        place = "".join(
+            f"{key} {value}: " for key, value in (("row", self.row), ("field", self.field)) if value
+        )
+        return place + self.message
+
 
 class Ingested(_Result):
     name: str
@@ -35,7 +41,9 @@ class Ingested(_Result):
     encoding: str | None = None
     """What its text was read as, unless that is ASCII or Unicode."""
     rows: int | None = None
-    """For a table."""
+    """For a table, or a file that holds some."""
+    tables: int | None = None
+    """How many tables of the file can be queried."""
     matched: int | None = None
     """Those of its rows that gave a file its fields."""
 
@@ -50,6 +58,27 @@ class Backlog(_Result):
 class Found(_Result):
     items: list[Passage] = []
     notes: list[str] = []
+
+
+class Version(_Result):
+    """The text of a document that was opened. An id names one version for good."""
+
+    id: str
+    stored_at: datetime | None = None
+    expires_at: datetime | None = None
+    is_latest: bool = True
+    latest: str | None = None
+    """The id of the newer version, if this is not the latest. A row that has left its table has none."""
+    is_certain: bool = True
+    """False if release 0.1.0, which kept no versions, may have replaced the text since it was cited."""
+
+
+class Opened(Found):
+    version: Version | None = None
+    next: str | None = None
+    """The id of the rest, if the text goes on."""
+    left_out: list[str] = []
+    """What the file holds that its text or its records do not."""
 
 
 class CollectionInfo(_Result):

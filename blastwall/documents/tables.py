@@ -32,6 +32,7 @@ collections = Table(
 )
 
 # A file, a table's row, or both: a row that names a file gives that document its fields.
+# An id names one text for good: a file whose text changes gets a new id.
 documents = Table(
     "documents",
     metadata,
@@ -52,6 +53,9 @@ documents = Table(
     Column("pages", ARRAY(Integer), nullable=False, server_default="{}"),  # Where each starts in `text`.
     Column("sections", JSONB, nullable=False, server_default="[]"),  # Each [number, heading, start, end].
     # The rest is set for files alone.
+    Column("table_spans", JSONB, nullable=False, server_default="[]"),  # Each [start, body, end] in `text`.
+    Column("notes", JSONB, nullable=False, server_default="[]"),  # What was left out, as IngestProblems.
+    Column("stored_at", DateTime(timezone=True)),  # Not set by release 0.1.0, which kept no versions.
     Column("hash", Text),
     Column("recipe", Text),  # A fingerprint of the config under which the file was read.
     Column("extracted", JSONB),  # The file's own `fields` and `spans`, beneath those of rows.
@@ -91,9 +95,61 @@ sheet_rows = Table(
     Column("file_names", ARRAY(Text), nullable=False),  # The cells that may name a file, likeliest first.
     Column("keys", ARRAY(Text), nullable=False),
     # The file that the row describes, or the record that it became.
-    Column("document", BigInteger, ForeignKey("documents.id", ondelete="SET NULL"), index=True),
+    Column(
+        "document",
+        BigInteger,
+        ForeignKey("documents.id", ondelete="SET NULL", onupdate="CASCADE"),
+        index=True,
+    ),
     Column("removed", Boolean, nullable=False, server_default="false"),  # With its document: no record.
     Index("sheet_rows_by_key", "keys", postgresql_using="gin", postgresql_with=_NO_PENDING_LIST),
+)
+
+# The earlier texts of a file, or of a loaded table's records. They have its readers, and go with it.
+document_versions = Table(
+    "document_versions",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),  # The one that it had in `documents`.
+    Column(
+        "document", BigInteger, ForeignKey("documents.id", ondelete="CASCADE", onupdate="CASCADE"), index=True
+    ),
+    Column("sheet", BigInteger, ForeignKey("sheets.id", ondelete="CASCADE"), index=True),
+    Column("collection", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("title", Text),
+    Column("expires_at", DateTime(timezone=True)),
+    Column("text", Text, nullable=False),
+    Column("pages", ARRAY(Integer), nullable=False),
+    Column("sections", JSONB, nullable=False),
+    Column("table_spans", JSONB, nullable=False),
+    Column("notes", JSONB, nullable=False),
+    Column("stored_at", DateTime(timezone=True)),
+    Column("hash", Text),
+)
+
+# The tables within a CSV file or a workbook. They too have its readers and its expiry, and go with it.
+file_tables = Table(
+    "file_tables",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column(
+        "document", BigInteger, ForeignKey("documents.id", ondelete="CASCADE"), nullable=False, index=True
+    ),
+    Column("place", Text, nullable=False),  # Such as "Sales, table 2". Empty for a file's only table.
+    Column("title", Text, nullable=False),
+    Column("columns", JSONB, nullable=False),  # Each [name, type], in order.
+    Column("head", Text, nullable=False),  # The title and the header, as the document's text has them.
+)
+
+file_rows = Table(
+    "file_rows",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("table", BigInteger, ForeignKey("file_tables.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("name", Text, nullable=False),
+    Column("fields", JSONB, nullable=False),
+    Column("start", Integer, nullable=False),
+    Column("text", Text, nullable=False),
 )
 
 chunks = Table(
@@ -106,6 +162,7 @@ chunks = Table(
     Column("section", Text),
     Column("heading", Text, nullable=False),  # Indexed with the text, and not shown.
     Column("text", Text, nullable=False),  # A copy: cutting it from a long document would unpack all of that.
+    Column("lead", Integer, nullable=False, server_default="0"),  # Of `text`: a table's repeated head.
     Column("digest", LargeBinary, nullable=False, index=True),  # Of heading and text.
     Column("embedded_by", Text, nullable=False, server_default=""),
     Index("chunks_by_model", "embedded_by", "id"),

@@ -51,7 +51,8 @@ def knowledge_toolkit(library: Library) -> Toolkit:
 
         Say which document with `id` or `document`. A long text comes in parts, and a note gives the next id.
         """
-        return (await library.fetch(reader_of(ctx), id, document, section, reference)).model_dump(mode="json")
+        opened = await library.fetch(reader_of(ctx), id, document, section, reference)
+        return opened.model_dump(mode="json", include={"items", "notes"})
 
     for tool in query_tools(library.database):
         read(tool)

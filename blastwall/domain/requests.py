@@ -253,7 +253,7 @@ class Ingest(_Request):
     readers: list[Name] | None = None
     """Users and roles. If not given, a new file is for every signed-in user, and an old one keeps its own."""
     table: StrictBool = False
-    """Load the files' rows as records."""
+    """Make the files' rows the collection's own records, which can have links and describe its files."""
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
     sheet: Name | None = None
@@ -267,8 +267,8 @@ class Ingest(_Request):
     def _check_job(self) -> Self:
         if sum(map(bool, (self.files, self.remove, self.remove_all))) != 1:
             raise ValueError("give one of files, remove and remove_all")
-        if (self.date_order or self.decimal or self.sheet) and not self.table:
-            raise ValueError("date_order, decimal and sheet are for a table")
+        if self.sheet and not self.table:
+            raise ValueError("sheet is for a table; without `table`, every sheet is read")
         return self
 
 

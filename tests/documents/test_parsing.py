@@ -102,7 +102,7 @@ from blastwall.documents.settings import ParsingSettings
 print("began")
 parsers = ParserPool(ParsingSettings())
 open("csv.py", "w").write("raise SystemExit")
-print(asyncio.run(parsers.run(functools.partial(parse_document, "a.csv", b"x,y", None)))[0].text)
+print(asyncio.run(parsers.run(functools.partial(parse_document, "a.csv", b"x,y", None))).reading.text)
 print(asyncio.run(parsers.run(os.getpid)), flush=True)
 os.kill(os.getpid(), 9)
 """

@@ -36,8 +36,10 @@ def offered(world):
 
 def test_a_folder_is_ingested_updated_and_removed(world, as_user, shelf):
     (shelf / "broken.pdf").write_bytes(b"%PDF-1.7 and no more")
+    (shelf / "leave.md").write_text("# Leave\n\nEmployees get 28 days of holiday. ![A calendar](days.png)")
     said = as_user("oda", "ingest", str(shelf))
     assert "failed broken.pdf: " in said
+    assert "added leave.md 1 picture was left out" in said
     assert "2 added, 1 failed" in said
     (hit,) = as_user("ana", "search", "holidays", "--json")["items"]
     assert (hit["document"], "28 days" in hit["text"], hit["score"] > 0) == ("leave.md", True, True)

@@ -230,7 +230,9 @@ def check_documents(store):
     assert not [text for text in store.here.embedded if "kettle" in text]
     assert store.ana.run("total spend of suppliers", planner="rules").value == 1575.75
     for citation in store.ana.get("cited").citations:
-        assert citation.quote in store.ana.passage(citation.id).items[0].text
+        opened = store.ana.passage(citation.id, run="cited")
+        assert citation.quote in opened.items[0].text
+        assert opened.version.is_certain
 
 
 def check_ledger(store):

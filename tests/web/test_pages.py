@@ -9,6 +9,7 @@ import pytest
 from blastwall import Context, Refused, Toolkit
 from blastwall.testing import RawReply, call
 from blastwall.web.pages import ROUTES
+from tests.documents.samples import pdf
 from tests.receiver import lost_reply
 from tests.world import POLICY, eventually, states, without
 
@@ -70,6 +71,29 @@ BARRED = {
         ("POST /halt", "POST /resume", "POST /tools/{name}/promote", "POST /tools/{name}/demote"), (403, 403)
     ),
 }
+
+
+def test_a_citations_page_has_its_version_and_says_what_is_left_out_or_gone(site):
+    ana, thread = site.visitor("ana"), "cited"
+    site.ana.upload(thread, "fees.csv", b"plan,fee\nPro,ask\nMax,17\nLite,3\n")
+    run = site.ana.run("What is the fee of Max?", thread=thread, planner="rules")
+    assert run.value == 17
+    site.ana.upload(thread, "fees.csv", b"plan,fee\nMax,19\n")
+    link = f"/passages/{run.citations[0].id}"
+    page = ana.open(link, thread=thread, run=run.id).text
+    for words in ("Max", "17", "There is a newer one", "is not a number", "This attachment expires"):
+        assert words in page
+
+    scanned = pdf(*["many words " * 20] * 70, None)
+    for _ in range(2):  # The second only renews it.
+        assert "need OCR: 71" in site.ana.upload(thread, "long.pdf", scanned).problems[0].message
+    ((document,),) = site.sql("SELECT id FROM documents WHERE name = 'long.pdf'")
+    page = ana.open(f"/passages/{document}", thread=thread).text
+    assert ["need OCR: 71" in page, "Read on" in page, "fetch the id" in page] == [True, True, False]
+
+    site.sql("UPDATE document_versions SET expires_at = now() RETURNING id")
+    page = ana.open(link, thread=thread, run=run.id).text
+    assert "fees.csv was attached to a thread, and has expired or been removed" in page
 
 
 def test_every_route_refuses_those_who_may_not_use_it(site):

@@ -85,7 +85,9 @@ def print_erasure(erasure: Erasure) -> None:
     for file in erasure.erased_uploads:
         say(f"This file goes whole: {_name_of(file)}.")
     for file in erasure.documents:
-        advice = "Change it and ingest it again, or take it out with `blastwall ingest --remove`."
+        advice = (
+            "`blastwall ingest --remove` takes it out with its earlier versions; then ingest a changed one."
+        )
         say(("Kept ", "bold yellow"), f"{_name_of(file)}: it is shared. {advice}")
     for kept in erasure.kept:
         say(("Kept ", "bold yellow"), f"{kept.run}: {_KEPT[kept.why]}.")

@@ -41,11 +41,11 @@ def print_names(names: Sequence[str]) -> None:
 
 
 def print_ingested(file: JsonObject, *before: Part) -> None:
-    rows = (
-        f", {file['rows']:,} rows, of which {file.get('matched') or 0:,} name a file"
-        if "rows" in file
-        else ""
-    )
+    rows = f", {file['rows']:,} rows" if "rows" in file else ""
+    if tables := file.get("tables"):
+        rows += f" in {tables:,} table{'s' * (tables > 1)}"
+    elif rows:
+        rows += f", of which {file.get('matched') or 0:,} name a file"
     cause = f": {file['cause']['message']}" if file.get("cause") else ""
     encoding = f", read as {file['encoding']} (--encoding sets another)" if file.get("encoding") else ""
     say(*before, state(file["outcome"]), f" {file.get('name', '')}{encoding}{rows}{cause}")

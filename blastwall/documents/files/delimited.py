@@ -9,7 +9,6 @@ from contextlib import suppress
 from itertools import islice
 
 from blastwall.documents.files import limits
-from blastwall.documents.files.draft import Draft
 from blastwall.documents.files.reading import Unreadable
 
 _SEPARATORS = "\t;|,"  # The comma is last, and loses a tie: values hold it far more often than the others.
@@ -17,11 +16,6 @@ _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[\t;,]*(?:\r\n?|\n)', re.IGNORECASE) 
 _DECIMAL_COMMA = re.compile(r"-?[\d.]+(?:,\d+)?")
 _SAMPLE_CHARS = 500_000
 _SAMPLE_ROWS = 200
-
-
-def add_delimited(draft: Draft, data: bytes) -> None:
-    for _, cells in delimited_rows(draft.decoder.decode(data)):
-        draft.add_row(cells)
 
 
 def delimited_rows(text: str) -> Iterator[tuple[int, list[str]]]:

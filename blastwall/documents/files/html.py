@@ -11,6 +11,12 @@ from blastwall.documents.files.text import one_line
 _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _SPACE = re.compile(r"\s+")
 _UNSEEN = {"script", "style", "template", "svg", "iframe", "select"}
+_LEFT_OUT = {
+    **dict.fromkeys(("img", "svg", "canvas"), "picture"),
+    **dict.fromkeys(("iframe", "object", "embed", "video", "audio"), "embedded file"),
+    "select": "form field",
+}
+_NO_ENTRY = ("hidden", "submit", "button", "reset", "image", "password")
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = {
     *("address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "div", "dt"),
@@ -41,6 +47,8 @@ class _Page:
         self._draft = draft
         self._words: list[str] = []
         self._unseen = 0
+        self._hides = False
+        """Within a hidden element in which no text has been seen yet."""
         self._preformatted = 0
         self._in_cell = 0
         self._lists: list[int | None] = []
@@ -48,6 +56,9 @@ class _Page:
         self._label = ""
 
     def start(self, tag: str, attrib: Mapping[str, str]) -> None:
+        if not self._unseen:
+            self._hides = tag not in _UNSEEN
+            self._count_left_out(tag, attrib)
         if self._unseen or tag in _UNSEEN or "hidden" in attrib or _HIDDEN.search(attrib.get("style", "")):
             self._unseen += 1
             return
@@ -82,12 +93,17 @@ class _Page:
             self._draft.add(self._take(), end="\n")
         elif tag in _BLOCKS:
             self._end_block(tag)
+            if tag == "table" and not self._in_cell:
+                self._draft.end_rows()
             self._preformatted -= tag == "pre"
             if tag in ("ol", "ul"):
                 self._lists.pop()
 
     def data(self, data: str) -> None:
         if self._unseen:
+            if self._hides and data.strip():
+                self._draft.left_out["hidden text"] += 1
+                self._hides = False
             return
         if self._label and data.strip():
             self._words.append(self._label)
@@ -99,6 +115,12 @@ class _Page:
 
     def close(self) -> None:
         self._draft.add(self._take())
+
+    def _count_left_out(self, tag: str, attrib: Mapping[str, str]) -> None:
+        if tag == "input" and attrib.get("type", "").lower() not in _NO_ENTRY:
+            self._draft.left_out["form field"] += "value" in attrib or "checked" in attrib
+        elif tag in _LEFT_OUT and not attrib.get("src", "").startswith("cid:"):  # A mail counts its own.
+            self._draft.left_out[_LEFT_OUT[tag]] += 1
 
     def _end_block(self, tag: str) -> None:
         if self._in_cell and tag not in _HEADINGS:

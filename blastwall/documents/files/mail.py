@@ -28,7 +28,7 @@ _MEANT = {
     "unknown-8bit": "",
 }
 
-ReadAttachment = Callable[[Decoder, str, bytes], str]
+ReadAttachment = Callable[[Decoder, str, bytes], Draft]
 """From a file's name and content to its text."""
 
 
@@ -44,14 +44,13 @@ def add_mail(draft: Draft, data: bytes, read_attachment: ReadAttachment) -> None
         limits.check(len(attachments), limits.ATTACHMENTS, "attachments")
     for name, content, charset in attachments:
         try:
-            text = read_attachment(draft.decoder.of_part(charset), name, content)
+            attached = read_attachment(draft.decoder.of_part(charset), name, content)
         except Unreadable as error:
             if error.code == "too_large":  # Or a hundred of them would each be unpacked up to the limit.
                 raise Unreadable(f"its attachment {name}: {error.message}", code="too_large") from None
             draft.notes.append(f"the attachment {name} was left out: {error.message}")
         else:
-            draft.add_heading(f"Attachment: {name}", 1)
-            draft.add(text)
+            draft.attach(name, attached)
 
 
 def _add_part(draft: Draft, part: Message) -> Iterator[tuple[str, bytes, str | None]]:
@@ -60,20 +59,30 @@ def _add_part(draft: Draft, part: Message) -> Iterator[tuple[str, bytes, str | N
     kind, content = part.get_content_type(), part.get_payload(decode=True)
     if not isinstance(content, bytes):
         children = [child for child in part.get_payload() or () if isinstance(child, Message)]
-        for child in _one_version(children) if kind == "multipart/alternative" else children:
+        if kind == "multipart/alternative":
+            draft.left_out["calendar invitation"] += sum(map(_is_calendar, children))
+            children = _one_version(children)
+        for child in children:
             yield from _add_part(draft, child)
+    elif kind.startswith("image/") and "Content-ID" in part:
+        draft.left_out["embedded image"] += 1
     elif name := part.get_filename():
-        if not (kind.startswith("image/") and "Content-ID" in part):  # A logo in the signature.
-            yield _unfolded(name), content, _charset(part)
+        yield _unfolded(name), content, _charset(part)
     elif kind == "text/html":
         add_markup(draft, draft.decoder.of_part(_charset(part)).decode(content))
     elif kind.startswith("text/"):
         draft.add(draft.decoder.of_part(_charset(part)).decode(content))
+    elif content:
+        draft.left_out["unnamed attachment"] += 1
+
+
+def _is_calendar(part: Message) -> bool:
+    return part.get_content_type() == "text/calendar"
 
 
 def _one_version(versions: list[Message]) -> list[Message]:
     """The last is the richest, and the only one that may carry attachments."""
-    return [part for part in versions if part.get_content_type() != "text/calendar"][-1:]
+    return [part for part in versions if not _is_calendar(part)][-1:]
 
 
 def _charset(part: Message) -> str | None:

@@ -1,8 +1,12 @@
 """Text and Markdown."""
 
+import re
+
 from blastwall.documents.files import limits
 from blastwall.documents.files.draft import Draft
 from blastwall.documents.files.text import clean
+
+_PICTURE = re.compile(r"!\[[^\]\n]{0,500}\][(\[]|<img\b")
 
 
 def add_text(draft: Draft, data: bytes) -> None:
@@ -23,6 +27,8 @@ def add_markdown(draft: Draft, data: bytes) -> None:
     done = _front_matter(draft, lines)
     tokens = MarkdownIt().disable("inline").parse("\n" * done + "\n".join(lines[done:]))
     for index, token in enumerate(tokens):
+        if token.type in ("inline", "html_block"):
+            draft.left_out["picture"] += len(_PICTURE.findall(token.content))
         if token.type == "heading_open" and token.map and token.level == 0:
             draft.add("\n".join(lines[done : token.map[0]]))
             draft.add_heading(tokens[index + 1].content.replace("**", ""), int(token.tag[1]))

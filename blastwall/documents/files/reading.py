@@ -1,9 +1,13 @@
 """What a file yields, or why it yields nothing."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from blastwall.documents.table_text import TableSpan
 from blastwall_client.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from blastwall.documents.sheets.grid import Grid
 
 Cause = Literal["scan", "locked", "broken", "unsupported", "too_large", "too_slow", "crashed", "empty"]
 
@@ -26,6 +30,19 @@ class Section:
     """Sections nest: 4 ends where 5 starts, and so holds 4.3."""
 
 
+@dataclass(frozen=True)
+class SheetTable:
+    """A table of a CSV file or a workbook, whose rows become records."""
+
+    place: str
+    """What tells it from the file's other tables, such as "Sales, table 2". Empty if it is the only one."""
+    title: str
+    grid: "Grid"
+    span: TableSpan
+    rows: dict[int, tuple[int, int]]
+    """By number: where each row starts and ends, counted from the start of `span`."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     title: str | None = None
@@ -34,6 +51,9 @@ class Reading:
     """The offset at which each page starts; empty if the file has no pages."""
     sections: tuple[Section, ...] = ()
     """In the order of their starts."""
+    table_spans: tuple[TableSpan, ...] = ()
+    """Of all its tables, in order."""
+    tables: tuple[SheetTable, ...] = ()
     notes: tuple[str, ...] = ()
     """What was left out, such as scanned pages or an unreadable attachment."""
     encoding: str | None = None

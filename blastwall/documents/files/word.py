@@ -1,10 +1,12 @@
 """DOCX, as it reads with every tracked change accepted."""
 
-import io
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from blastwall.documents.files import limits
 from blastwall.documents.files.draft import Draft
+from blastwall.documents.files.office import Package
 from blastwall.documents.files.packing import check_office_zip, parsing
 from blastwall.documents.files.reading import Unreadable
 from blastwall.documents.files.word_numbering import Numbering, W, setting
@@ -17,39 +19,78 @@ _PAGE = "\f"  # XML cannot hold it, so it is free to mark a page break.
 _BODY_TEXT = 9
 _HEADING_CHARS = 150  # Contracts give whole clauses a heading's style.
 _STYLE_DEPTH = 20
+_OFF = ("0", "false", "off")
+_LEFT_OUT = {
+    "pic": "picture",
+    "imagedata": "picture",
+    "chart": "chart",
+    "relIds": "diagram",
+    "OLEObject": "embedded file",
+    "altChunk": "embedded file",
+    "oMath": "equation",
+    "sym": "symbol",
+    "commentReference": "comment",
+}
+_TRACKED = "it has tracked changes, and was read with all of them accepted"
+_READ_AS_PLAIN = {
+    **dict.fromkeys(("ins", "del", "moveFrom"), _TRACKED),
+    **dict.fromkeys(("strike", "dstrike"), "it has text that is struck through, which was read as any other"),
+    "vanish": "it has hidden text, which was read as any other",
+}
 
 
 def add_word(draft: Draft, data: bytes) -> None:
-    import docx
-    from docx.oxml.parser import parse_xml
-
     check_office_zip(data, "DOCX")
     with parsing("DOCX"):
-        document = docx.Document(io.BytesIO(data))
-        parts: dict[str, dict[str, Any]] = {}
-        for link in document.part.rels.values():
-            if not link.is_external:
-                parts.setdefault(link.reltype.rpartition("/")[2], {})[link.target_ref] = link.target_part
+        package = Package(data)
+        main = package.main()
 
         def roots(*kinds: str) -> list[Any]:
-            return [parse_xml(part.blob) for kind in kinds for part in parts.get(kind, {}).values()]
+            """A damaged part other than the body is no reason to refuse the file."""
+            found = []
+            for part in package.linked(main, *kinds):
+                try:
+                    found.append(package.root(part))
+                except SyntaxError:
+                    draft.notes.append(f"its part {part} is damaged, and was left out")
+            return found
 
-        body = document.element.body
-        walker = _Walker(draft, body, document.styles.element, next(iter(roots("numbering")), None))
+        if (body := package.root(main).find(W + "body")) is None:
+            raise ValueError("it has no body")
+        walker = _Walker(draft, body, next(iter(roots("styles")), None), next(iter(roots("numbering")), None))
         walker.add(body)
-        if not draft.length and "image" in parts:
+        if not draft.length and package.linked(main, "image"):
             raise Unreadable("it holds pictures and no text; run OCR on it first", code="scan")
-        margins = (walker.text_of(root) for root in roots("footnotes", "endnotes", "header", "footer"))
-        for text in dict.fromkeys(margins):
+        margins = roots("footnotes", "endnotes", "header", "footer")
+        for text in dict.fromkeys(map(walker.text_of, margins)):
             draft.add(text)
-        if any(link.reltype.endswith("/core-properties") for link in document.part.package.rels.values()):
-            draft.title = document.core_properties.title
+        for root in (body, *margins):
+            _note_left_out(draft, root)
+        # A comment need not be anchored in the text.
+        comments = sum(len(root) for root in roots("comments"))
+        draft.left_out["comment"] = max(draft.left_out["comment"], comments)
+        for part in package.linked("", "core-properties"):
+            with suppress(SyntaxError):
+                draft.title = package.root(part).findtext("{*}title")
+
+
+def _note_left_out(draft: Draft, root: Any) -> None:
+    for element in root.iter(*(f"{{*}}{name}" for name in (*_LEFT_OUT, *_READ_AS_PLAIN))):
+        name = element.tag.rpartition("}")[2]
+        if element.get(W + "val") in _OFF or next(element.iterancestors(_FALLBACK), None) is not None:
+            continue
+        if name in _LEFT_OUT:
+            draft.left_out[_LEFT_OUT[name]] += 1
+        elif _READ_AS_PLAIN[name] not in draft.notes:
+            draft.notes.append(_READ_AS_PLAIN[name])
 
 
 class _Walker:
     def __init__(self, draft: Draft, body: Any, styles: Any, numbering: Any) -> None:
         self._draft = draft
-        self._styles = {style.get(W + "styleId"): style for style in styles.findall(W + "style")}
+        defined = [] if styles is None else styles.findall(W + "style")
+        self._styles = {style.get(W + "styleId"): style for style in defined}
+        self._row_above: list[str] = []
         self._numbering = Numbering(numbering)
         # Word notes where pages broke when it last saved. Other programs leave only the forced breaks.
         self._rendered = next(body.iter(_RENDERED_BREAK), None) is not None
@@ -64,14 +105,24 @@ class _Walker:
                 self._add_row(element)
             elif element.tag not in _UNSEEN:
                 self.add(element)
+                if element.tag == W + "tbl":
+                    self._draft.end_rows()
 
     def text_of(self, element: Any) -> str:
         return "".join(self._pieces(element)).strip(" \n")
 
     def _add_row(self, row: Any) -> None:
-        cells = [self.text_of(cell) for cell in row if cell.tag in (W + "tc", W + "sdt")]
+        if setting(row, "trPr", "del") is not None:
+            return
+        cells = [""] * min(int(setting(row, "trPr", "gridBefore") or 0), limits.COLUMNS)
+        for cell in (each for each in row if each.tag in (W + "tc", W + "sdt")):
+            is_merged = setting(cell, "tcPr", "vMerge") in ("", "continue")
+            above = self._row_above[len(cells) : len(cells) + 1] if is_merged else []
+            width = min(int(setting(cell, "tcPr", "gridSpan") or 1), limits.COLUMNS)
+            cells += [self.text_of(cell) or "".join(above), *[""] * (width - 1)]
         if any(_PAGE in cell for cell in cells):
             self._draft.new_page()
+        self._row_above = [cell.replace(_PAGE, " ") for cell in cells]
         self._draft.add_row(cells)
 
     def _add_paragraph(self, paragraph: Any) -> None:
@@ -102,6 +153,8 @@ class _Walker:
                 yield f"\n{self._paragraph(element)}\n"
             elif self._breaks_page(element):
                 yield _PAGE
+            elif element.tag in (W + "checkBox", W + "ddList"):
+                yield _chosen(element)
             elif element.tag in _CHARACTERS:
                 yield _CHARACTERS[element.tag]
             elif element.tag not in _UNSEEN:
@@ -127,3 +180,13 @@ class _Walker:
             holder = self._styles.get(parent)
             parent = setting(holder, "basedOn")
         return None
+
+
+def _chosen(field: Any) -> str:
+    """What a tick box or a drop-down list of an older form shows."""
+    if field.tag == W + "checkBox":
+        state = setting(field, "checked")
+        state = setting(field, "default") if state is None else state
+        return "\u2610" if state is None or state in _OFF else "\u2612"
+    at = int(setting(field, "result") or setting(field, "default") or 0)
+    return "".join(entry.get(W + "val", "") for entry in field.findall(W + "listEntry")[at : at + 1])

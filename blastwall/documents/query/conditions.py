@@ -16,7 +16,6 @@ from blastwall.documents.query.findings import Findings
 from blastwall.documents.query.holdings import Holdings, text_of
 from blastwall.documents.query.linking import link_value, values_with
 from blastwall.documents.query.paths import Path
-from blastwall.documents.tables import documents
 from blastwall.domain.values import shorten
 from blastwall_client.errors import InvalidInput
 
@@ -113,7 +112,8 @@ def _containing(
     if stored := values_with(vocabulary, text, at_start=at_start):
         accented = [value for value in stored if not (value.isascii() and text.isascii())]
         return Test(or_(like(column), _among(column, accented)))
-    if vocabulary.has_long and holdings.holds(path.collection, like(text_of(documents, path.field))):
+    whole = text_of(holdings.source(path.collection), path.field)
+    if vocabulary.has_long and holdings.holds(path.collection, like(whole)):
         return Test(like(column))
     if not at_start and (close := vocabulary.corrected(text)):
         findings.link(

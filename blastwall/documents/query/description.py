@@ -16,6 +16,7 @@ from blastwall.documents.queries import (
     Description,
     FieldSummary,
     Mention,
+    TableSummary,
     words_of,
 )
 from blastwall.documents.query.holdings import Holdings
@@ -26,6 +27,7 @@ from blastwall.domain.readers import Reader
 from blastwall.domain.values import shorten
 
 _MOST_COLLECTIONS = 50
+_MOST_TABLES = 30
 _MOST_FIELDS = 400
 _MOST_MENTIONS = 80
 _MOST_WORDS = 80
@@ -98,20 +100,41 @@ def describe_collections(connection: Connection, reader: Reader, question: str) 
     summaries, notes = [], []
     mentions: list[Mention] = []
     with Holdings.open(connection, reader) as holdings:
-        room = _MOST_FIELDS
-        for name in _named_first(list(holdings.schemas), asked)[:_MOST_COLLECTIONS]:
-            fields = _named_first(list(holdings.schemas[name]), asked)[:room]
-            room -= len(fields)
-            if len(fields) < len(holdings.schemas[name]):
-                notes.append(f"{name} has {len(holdings.schemas[name]) - len(fields):,} more fields.")
-            summaries.append(_summary(holdings, name, fields))
-            for field in [NAME, *(field for field in fields if holdings.schemas[name][field].type in _TEXTS)]:
-                mentions += _mentions(holdings, name, field, text, words)
-        if len(holdings.schemas) > len(summaries):
-            notes.append(f"There are {len(holdings.schemas) - len(summaries):,} more collections.")
-    mentions.sort(key=lambda each: (not each.whole, MATCHES.index(each.match), -len(each.text)))
-    today = datetime.now(UTC).date()
-    return Description(collections=summaries, mentions=mentions[:_MOST_MENTIONS], today=today, notes=notes)
+        shared = _named_first([name for name in holdings.schemas if name not in holdings.tables], asked)
+        tables = _likeliest_first(holdings, asked)
+        # Each kind has room of its own, so that many files do not crowd the collections out.
+        for names in (shared[:_MOST_COLLECTIONS], tables[:_MOST_TABLES]):
+            room = _MOST_FIELDS
+            found: list[Mention] = []
+            for name in names:
+                specs = holdings.schemas[name]
+                fields = _named_first(list(specs), asked)[:room]
+                room -= len(fields)
+                if len(fields) < len(specs):
+                    notes.append(f"{name} has {len(specs) - len(fields):,} more fields.")
+                summaries.append(_summary(holdings, name, fields))
+                for field in [NAME, *(field for field in fields if specs[field].type in _TEXTS)]:
+                    found += _mentions(holdings, name, field, text, words)
+            found.sort(key=lambda each: (not each.whole, MATCHES.index(each.match), -len(each.text)))
+            mentions += found[:_MOST_MENTIONS]
+    if len(shared) > _MOST_COLLECTIONS:
+        notes.append(f"There are {len(shared) - _MOST_COLLECTIONS:,} more collections.")
+    return Description(
+        collections=summaries,
+        mentions=mentions,
+        today=datetime.now(UTC).date(),
+        more_tables=len(tables[_MOST_TABLES:]),
+        notes=notes,
+    )
+
+
+def _likeliest_first(holdings: Holdings, asked: set[str]) -> list[str]:
+    def rank(name: str) -> tuple[bool, int]:
+        table = holdings.tables[name]
+        own = words_of(" ".join([name, table.title, *holdings.schemas[name]]))
+        return not table.thread, -len((asked - _FILLER).intersection(own))
+
+    return sorted(holdings.tables, key=rank)
 
 
 def _named_first(names: list[str], asked: set[str]) -> list[str]:
@@ -120,11 +143,14 @@ def _named_first(names: list[str], asked: set[str]) -> list[str]:
 
 
 def _summary(holdings: Holdings, name: str, fields: Sequence[str]) -> CollectionSummary:
-    specs = holdings.schemas[name]
+    specs, table = holdings.schemas[name], holdings.tables.get(name)
     return CollectionSummary(
         name=name,
         records=holdings.count(name),
-        has_text=holdings.holds(name, documents.c.hash.is_not(None)),
+        has_text=not table and holdings.holds(name, documents.c.hash.is_not(None)),
+        table=TableSummary(file=table.name, title=table.title, attached=bool(table.thread))
+        if table
+        else None,
         fields={field: _field(holdings, name, field, specs[field]) for field in specs if field in fields},
         linked_from={
             step.name: f"{step.target}.{step.target_field}"

@@ -31,7 +31,7 @@ def filter_documents(
     ids: list[int] = []
     notes: list[str] = []
     refusals: list[InvalidInput] = []
-    with Holdings.open(connection, reader) as holdings:
+    with Holdings.open(connection, reader, with_tables=False) as holdings:
         schemas, named = holdings.schemas, Findings()
         names = list(schemas) if collection is None else [find_collection(schemas, collection, named)]
         for name in names:

@@ -13,11 +13,14 @@ from sqlalchemy import (
     Connection,
     Engine,
     FromClause,
+    Row,
+    Table,
     Text,
     and_,
     cast,
     exists,
     func,
+    literal,
     literal_column,
     select,
 )
@@ -28,8 +31,9 @@ from blastwall.documents.queries import NAME
 from blastwall.documents.query.vocabulary import Vocabulary
 from blastwall.documents.readers import may_read
 from blastwall.documents.store.restricted import secret_fields
-from blastwall.documents.tables import collections, documents
+from blastwall.documents.tables import collections, documents, file_rows, file_tables
 from blastwall.domain.readers import Reader
+from blastwall.domain.values import shorten
 
 LONG_VALUE = 300
 """Longer text is prose: `contains` finds it, but it is not linked."""
@@ -41,9 +45,7 @@ _SETTINGS = {"enable_nestloop": "off", "jit": "off", "work_mem": "64MB", "statem
 
 _Version = tuple[int, int]
 """Of the rows that a reader sees: their number, and a sum of hashes that any write to one of them changes."""
-_ROW_HASH = func.hashint8extended(
-    documents.c.id, cast(cast(literal_column("documents.xmin"), Text), BigInteger)
-)
+_NAME_CHARS = 200
 
 _lock = threading.Lock()
 _caches: WeakKeyDictionary[Engine, OrderedDict[tuple[str, str, _Version], Vocabulary]] = WeakKeyDictionary()
@@ -54,7 +56,7 @@ def text_of(table: FromClause, field: str) -> ColumnElement[Any]:
 
 
 class Holdings:
-    def __init__(self, connection: Connection, reader: Reader) -> None:
+    def __init__(self, connection: Connection, reader: Reader, *, with_tables: bool) -> None:
         self.connection = connection
         self._reader = reader
         self._versions: dict[str, _Version] = {}
@@ -69,21 +71,34 @@ class Holdings:
             name: {field: _spec(spec) for field, spec in fields.items() if (name, field) not in secret}
             for name, fields in rows
         }
-        """The fields of each collection in which the reader may read something."""
+        """The fields of each collection in which the reader may read something, and of each of `tables`."""
+        self.tables = _tables(connection, reader) if with_tables else {}
+        """The tables within the files that the reader may read, by the names that they are queried under."""
+        for name, table in self.tables.items():
+            self.schemas[name] = {field: FieldSpec(type=kind) for field, kind in table.columns}
 
     @classmethod
     @contextmanager
-    def open(cls, connection: Connection, reader: Reader) -> Iterator["Holdings"]:
+    def open(
+        cls, connection: Connection, reader: Reader, *, with_tables: bool = True
+    ) -> Iterator["Holdings"]:
         """The caller's transaction gets its own settings back afterwards."""
         savepoint = connection.begin_nested()
         try:
             connection.execute(select(*(func.set_config(*setting, True) for setting in _SETTINGS.items())))
-            yield cls(connection, reader)
+            yield cls(connection, reader, with_tables=with_tables)
         finally:
             if not connection.invalidated:
                 savepoint.rollback()
 
-    def readable(self, collection: str, table: FromClause = documents) -> ColumnElement[bool]:
+    def source(self, collection: str) -> Table:
+        """Where its records are. Either has their `id`, `name` and `fields`."""
+        return file_rows if collection in self.tables else documents
+
+    def readable(self, collection: str, table: FromClause | None = None) -> ColumnElement[bool]:
+        table = self.source(collection) if table is None else table
+        if collection in self.tables:
+            return table.c.table == literal(self.tables[collection].id, BigInteger)
         return and_(table.c.collection == collection, may_read(self._reader, table))
 
     def holds(self, collection: str, *conditions: ColumnElement[bool]) -> bool:
@@ -108,18 +123,26 @@ class Holdings:
                 size -= len(cache.popitem(last=False)[1].values)
         return vocabulary
 
+    def _row_hash(self, collection: str) -> ColumnElement[Any]:
+        table = self.source(collection)
+        return func.hashint8extended(
+            table.c.id, cast(cast(literal_column(f"{table.name}.xmin"), Text), BigInteger)
+        )
+
     def _version(self, collection: str) -> _Version:
         if collection not in self._versions:
-            statement = select(func.count(), func.sum(_ROW_HASH)).where(self.readable(collection))
+            statement = select(func.count(), func.sum(self._row_hash(collection))).where(
+                self.readable(collection)
+            )
             count, hashes = self.connection.execute(statement).one()
             self._versions[collection] = (count, int(hashes or 0))
         return self._versions[collection]
 
     def _load(self, collection: str, field: str) -> tuple[_Version, Vocabulary]:
         # The version comes from the same statement as the values, so a write cannot fall between them.
-        value = func.left(text_of(documents, field), LONG_VALUE + 1).label("value")
+        value = func.left(text_of(self.source(collection), field), LONG_VALUE + 1).label("value")
         groups = (
-            select(value, func.count().label("records"), func.sum(_ROW_HASH).label("hashes"))
+            select(value, func.count().label("records"), func.sum(self._row_hash(collection)).label("hashes"))
             .where(self.readable(collection))
             .group_by(value)
             .subquery()
@@ -135,6 +158,21 @@ class Holdings:
             )
         ).one()
         return (int(count or 0), int(hashes or 0)), Vocabulary(values or [], has_long=bool(has_long))
+
+
+def _tables(connection: Connection, reader: Reader) -> dict[str, Row[Any]]:
+    """A file's name has a dot, which no collection's has."""
+    found = select(file_tables, *documents.c["name", "collection", "thread"]).join(documents)
+    named: dict[str, list[Row[Any]]] = {}
+    for row in connection.execute(found.where(may_read(reader)).order_by(file_tables.c.id)):
+        parts = (row.name[-_NAME_CHARS:], shorten(row.place, _NAME_CHARS))
+        named.setdefault(", ".join(filter(None, parts)), []).append(row)
+    tables = {}
+    for name, rows in named.items():
+        for row in rows:
+            own = f"{name} ({'attached' if row.thread else row.collection})" if len(rows) > 1 else name
+            tables[f"{own} {row.id}" if own in tables else own] = row
+    return tables
 
 
 def _spec(stored: dict[str, Any]) -> FieldSpec:

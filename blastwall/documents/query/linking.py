@@ -20,7 +20,8 @@ def link_value(holdings: Holdings, path: Path, given: str, findings: Findings) -
     """The stored values of the path's field. With none, `findings` names the value as unmatched."""
     assert path.field is not None
     if len(given) > LONG_VALUE:
-        stored = [given] if holdings.holds(path.collection, text_of(documents, path.field) == given) else []
+        column = text_of(holdings.source(path.collection), path.field)
+        stored = [given] if holdings.holds(path.collection, column == given) else []
         if not stored:
             findings.unmatched.append(Unmatched(field=str(path), value=given))
         return stored

@@ -10,12 +10,14 @@ from sqlalchemy import BigInteger, Integer, Row, column, func, select, values
 from blastwall.documents.queries import NAME, Record, words_of
 from blastwall.documents.query.paths import Path
 from blastwall.documents.query.scope import Scope
-from blastwall.documents.tables import documents
+from blastwall.documents.table_text import SEPARATOR
+from blastwall.documents.tables import documents, file_rows
 from blastwall.domain.values import Json, shorten
 
 _QUOTE_CHARS = 600
 _VALUE_CHARS = 300
 _MOST_FIELDS = 40
+_ROW_CHARS = 1_200
 
 
 def plain(value: Any) -> Json:
@@ -35,6 +37,8 @@ def load_records(scope: Scope, used: Sequence[Path], order: Sequence[Any], limit
     connection, table = scope.holdings.connection, scope.table.c
     first = scope.select(table.id, *linked.values()).order_by(*order, table.id).limit(limit)
     shown = {row[0]: dict(zip(linked, map(plain, row[1:]), strict=True)) for row in connection.execute(first)}
+    if scope.collection in scope.holdings.tables:
+        return _rows_within(scope, list(shown), [path.field or NAME for path in used])
     details = select(*documents.c["id", "name", "fields", "spans", "evidence", "pages", "sections", "hash"])
     readable = scope.holdings.readable(scope.collection)
     rows = {row.id: row for row in connection.execute(details.where(documents.c.id.in_(shown), readable))}
@@ -48,6 +52,36 @@ def load_records(scope: Scope, used: Sequence[Path], order: Sequence[Any], limit
         for id_, more in shown.items()
         if id_ in rows
     ]
+
+
+def _rows_within(scope: Scope, ids: Sequence[int], used: Sequence[str]) -> list[Record]:
+    """Of a table in a file. Each points to its line in the file's text."""
+    table = scope.holdings.tables[scope.collection]
+    rows = scope.holdings.connection.execute(select(file_rows).where(file_rows.c.id.in_(ids)))
+    records = {
+        row.id: _record(table.collection, row, used, {}, _under_head(table.head, row, used), None).model_copy(
+            update={
+                "id": f"{table.document}:{row.start}-{row.start + len(row.text)}",
+                "file": table.name,
+                "section": table.place or None,
+            }
+        )
+        for row in rows
+    }
+    return [records[id_] for id_ in ids if id_ in records]
+
+
+def _under_head(head: str, row: Row[Any], used: Sequence[str]) -> str:
+    """Of a wide table, only the columns that name the row or that the query used."""
+    if len(head) + len(row.text) <= _ROW_CHARS:
+        return f"{head}{row.text}"
+    *title, header = head.rstrip("\n").split("\n")
+    pairs = zip(header.split(SEPARATOR), row.text.split(SEPARATOR), strict=False)
+    kept = [pair for at, pair in enumerate(pairs) if at < 2 or pair[0] in used or pair[1] == row.name]
+    lines = (
+        SEPARATOR.join(shorten(cell, _VALUE_CHARS) for cell in cells) for cells in zip(*kept, strict=True)
+    )
+    return "\n".join([*title, *lines])
 
 
 def _span(row: Row[Any], fields: Sequence[str]) -> tuple[int, int] | None:
@@ -96,7 +130,7 @@ def _record(
         around = [each for each in row.sections if each[2] <= span[0] < each[3]]
         number, heading, *_ = min(around, key=lambda each: each[3] - each[2], default=(None, None))
         section = number or heading
-    else:
+    elif not quote:
         cells = [f"{name}: {_spelt(fields[name])}" for name in names if name in fields]
         quote = "; ".join(cells)[:_QUOTE_CHARS] or row.name
     return Record(

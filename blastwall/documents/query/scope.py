@@ -46,7 +46,7 @@ class Scope:
         self.holdings = holdings
         self.collection = collection
         self.findings = findings
-        self.table = documents.alias()
+        self.table = holdings.source(collection).alias()
         self._from: FromClause = self.table
         self._tables: dict[_Route, FromClause] = {(): self.table}
         self._counts: dict[_Route, ColumnElement[Any]] = {}

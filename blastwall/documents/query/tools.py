@@ -25,7 +25,7 @@ def query_tools(database: Database) -> list[Callable[..., Awaitable[JsonObject]]
 
     async def describe(ctx: Context, question: str | None = None) -> JsonObject:
         """Use before `query`, to learn the collections, their fields, and how the values in a question
-        are stored."""
+        are stored. Each table of a spreadsheet is a collection too."""
         reader = reader_of(ctx)
         found = await database.transact(lambda each: describe_collections(each, reader, question or ""))
         return found.model_dump(mode="json", exclude_defaults=True)

@@ -5,7 +5,7 @@ Call the `describe` tool with the question, `interpret` its result, call the `qu
 """
 
 from blastwall.documents.questions.answers import conclude
-from blastwall.documents.questions.interpreter import interpret
 from blastwall.documents.questions.outcomes import Answer, NotStructured, Understood, Unsure
+from blastwall.documents.questions.sources import interpret
 
 __all__ = ["Answer", "NotStructured", "Understood", "Unsure", "conclude", "interpret"]

@@ -17,12 +17,19 @@ def conclude(understood: Understood, result: QueryResult) -> Answer:
     """Each citation has the `id` and the `quote` of one of `result.items`."""
     query = understood.query
     notes = list(dict.fromkeys([*understood.notes, *result.notes]))
+    if understood.title:
+        notes.insert(0, f'The table is "{understood.title}".')
+    if understood.title is not None and query.measure == "list" and query.field and result.total > 1:
+        notes.append(f"{result.total:,} rows match, and each value is listed once.")
     if result.value is None or _is_undecided(understood, result):
         nothing = f"There is no answer for {_scope(query)}."
         return Answer(text=" ".join(notes if result.unmatched else [nothing, *notes]), found=False)
     value, text = _said(understood, result)
     citations = [
-        Citation(**item.model_dump(include={"id", "collection", "document", "page", "section", "quote"}))
+        Citation(
+            document=item.file or item.document,
+            **item.model_dump(include={"id", "collection", "page", "section", "quote"}),
+        )
         for item in result.items
     ]
     return Answer(

@@ -20,8 +20,7 @@ _AMOUNTS = frozenset(map(root, ("value", "amount", "worth", "cost")))
 _MOST_FIELDS = 20
 
 
-def interpret(question: str, description: Description) -> Understood | Unsure | NotStructured:
-    """`description` is what `describe` returned for this very text, with no "; do X for each" in it."""
+def read_collections(question: str, description: Description) -> Understood | Unsure | NotStructured:
     if len(question) > QUESTION_CHARS:
         return Unsure(message=f"A question has at most {QUESTION_CHARS:,} characters.")
     # Each family of collections reads the question alone, or one's values would pass for another's fields.

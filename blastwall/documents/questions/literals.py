@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from blastwall.documents.queries import is_typo
 
-_MONTHS = [
+MONTHS = [
     "january",
     "february",
     "march",
@@ -62,7 +62,7 @@ _DATES = [
 _NUMERIC_DATE = _pattern(rf"(\d\d?)([/.-])(\d\d?)\2{_YEAR}")
 _QUARTER = _pattern(rf"(?:([qh])([1-4])|({'|'.join(_ORDINALS)}) (q|h)(?:uarter|alf))(?: of)? {_YEAR}")
 _DECADE = _pattern(r"([12]\d\d)0'?s")
-_MONTH = _pattern("|".join(_MONTHS))
+_MONTH = _pattern("|".join(MONTHS))
 _NEAR_DAY = _pattern("yesterday|today|tomorrow")
 _RELATIVE = _pattern(rf"(this|last|past|next) (?:(\d{{1,3}}|{_SPELT}) )?(day|week|month|year)s?")
 _AGO = _pattern(
@@ -122,9 +122,7 @@ def _month(word: str) -> int | None:
     if word.isdigit():
         return int(word)
     word = word.lower()
-    return next(
-        (n for n, name in enumerate(_MONTHS, 1) if name.startswith(word) or is_typo(word, name)), None
-    )
+    return next((n for n, name in enumerate(MONTHS, 1) if name.startswith(word) or is_typo(word, name)), None)
 
 
 def _date(year: int, month: int, day: str | int | None) -> Literal:

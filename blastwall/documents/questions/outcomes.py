@@ -22,6 +22,8 @@ class Understood:
     """A look-up in a collection of documents: if the field is empty, their text may still say."""
     notes: Sequence[str] = ()
     """How words were read, where that is not plain."""
+    title: str | None = None
+    """Set for a table within a file."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +35,8 @@ class Unsure:
     words: Sequence[str] = ()
     searchable: bool = False
     """The collection holds documents, so passages may help, though not with a count or a full list."""
+    choices: Sequence[Understood] = ()
+    """The tables that fit equally well. If all of them give one answer, it does not matter which is meant."""
 
 
 @dataclass(frozen=True)

@@ -270,7 +270,12 @@ def _label_bound(phrases: list[Phrase], index: int, schema: Schema) -> None:
     if ranks and not bound.op and not bound.literals[0].period:  # "The top 3", "the 3 oldest".
         return
     follows = after.kind == "field" and set(after.lead) <= {"in", "of"}
+    is_year = (
+        not bound.op and bound.literals[0].period and bound.lead[-1:] in (("in",), ("for",), ("during",))
+    )
     for name in [before, *([after] if follows else [])]:
+        if is_year and not any(schema.type_of(p) is FieldType.DATE or schema.is_year(p) for p in name.places):
+            continue  # "The fee in 2025" is no fee of 2,025.
         if name.kind == "field" and not name.used and _fits(name, bound, schema):
             bound.label, name.used = name, True
             return

@@ -7,12 +7,14 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from blastwall.documents.retrieval.words import names, sentences, terms
+from blastwall.documents.table_text import TableText
 from blastwall.domain.planning import Exchange, ToolCard, Turn
 from blastwall.domain.values import Json, JsonObject
 from blastwall_client.citations import Citation, ClaimVerdict, Passage
 
 SEARCHES = ("search", "search_uploads")
 _QUOTE_SENTENCES = 3
+_QUOTE_ROWS = 8
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _HEADING = re.compile(r"[^\n]{0,80}[\w:?]")
 
@@ -82,8 +84,25 @@ class Source:
     def name_terms(self) -> frozenset[frozenset[str]]:
         return frozenset(self.names.values())
 
+    @cached_property
+    def table(self) -> TableText | None:
+        return None if self.own_quote else TableText.parse(self.passage.text)
+
+    def best_rows(self, wanted: frozenset[str]) -> list[str]:
+        """Those of its table's rows that have the most of the wanted words, and then of the figures."""
+
+        def fit(row: str) -> tuple[int, int]:
+            found = terms(row) & wanted
+            return sum(not term[0].isdigit() for term in found), len(found)
+
+        fits = {row: fit(row) for row in (self.table.rows if self.table else ())}
+        best = max(fits.values(), default=(0, 0))
+        return [row for row in fits if fits[row] == best != (0, 0)]
+
     def best_quote(self, wanted: frozenset[str]) -> str:
-        """The shortest run of a few sentences that has the most of the wanted terms."""
+        """The shortest run of a few sentences with the most of the wanted terms, or a table's best rows."""
+        if self.table:
+            return self.table.quote((self.best_rows(wanted) or self.table.rows)[:_QUOTE_ROWS])
         text, spans = self.passage.text, sentences(self.passage.text)
         # The title has the words that are sought, and says nothing.
         spans = [(a, b) for a, b in spans if not terms(text[a:b]) <= terms(self.title)] or spans
@@ -120,6 +139,7 @@ def retrieved(exchanges: Iterable[Exchange], tools: Builtins) -> dict[str, Sourc
 def sources_in(result: Json) -> Iterator[Source]:
     for item in result.get("items", []) if isinstance(result, dict) else []:
         place = {key: item[key] for key in Passage.model_fields if key in item}
+        place |= {"document": item["file"]} if item.get("file") else {}
         yield Source(Passage(**place | {"text": item.get("text") or _record_text(item)}), item.get("quote"))
 
 

@@ -9,6 +9,7 @@ from blastwall.documents.retrieval.inquiry import Inquiry
 from blastwall.documents.retrieval.router import kind_of_look_up
 from blastwall.documents.retrieval.state import Label, SubQuestion
 from blastwall.documents.retrieval.words import terms
+from blastwall.documents.table_text import TableText
 from blastwall.domain.values import shorten
 from blastwall.planners.rules.unsure import quote
 from blastwall_client.citations import Citation
@@ -140,9 +141,14 @@ def _sought(inquiry: Inquiry, source: Source, chain: Sequence[Source]) -> frozen
 
 def _quoted(citations: Sequence[Citation], first: int) -> list[str]:
     return [
-        f"“{shorten(' '.join(citation.quote.split()), _SHOWN_CHARS)}” ({_place(citation)}) [{number}]"
+        f"“{_shown(citation.quote)}” ({_place(citation)}) [{number}]"
         for number, citation in enumerate(citations, first)
     ]
+
+
+def _shown(quote: str) -> str:
+    """A table keeps its lines, and its rows are never cut."""
+    return quote if TableText.parse(quote) else shorten(" ".join(quote.split()), _SHOWN_CHARS)
 
 
 def _place(citation: Citation) -> str:

@@ -115,7 +115,9 @@ def _narrowed(earlier: questions.Understood, question: str, description: Descrip
     if pronoun is None or before.top or before.group_by or before.field:
         return unsure
     # The mentions are placed by character, so they move with the words after the pronoun.
-    noun = "the " * (pronoun.group().lower() == "their") + before.collection
+    noun = "the " * (pronoun.group().lower() == "their") + (
+        before.collection if earlier.title is None else f"rows of {before.collection}"
+    )
     shift = len(noun) - len(pronoun.group())
     mentions = [
         mention.model_copy(update={"start": mention.start + shift * (mention.start > pronoun.start())})

@@ -37,7 +37,7 @@ _NOW = re.compile(
     r"\b(?:today|tonight|tomorrow|now|current(?:ly)?|latest|live|this (?:morning|week))\b", re.IGNORECASE
 )
 _CLOCK = re.compile(r"\bwhat (?:time|day) is it\b", re.IGNORECASE)
-_AGGREGATES = re.compile(
+AGGREGATES = re.compile(
     r"^(?:how many|count|list|which \w+s\b(?<! is)(?<! was)(?<! has)|show (?:me )?all|find all)"
     r"|\b(?:total|average|sum of|number of|per \w+\W*$|top \d+)\b",
     re.IGNORECASE,
@@ -86,7 +86,7 @@ def _kind_of(task: Task) -> tuple[Label, str]:
         return Label.AGGREGATION, "it acts on each record of a list"
     if len(task.questions) > 1:
         return Label.MULTI_HOP, "it asks several questions"
-    if _AGGREGATES.search(question):
+    if AGGREGATES.search(question):
         return Label.AGGREGATION, "it counts or filters"
     return kind_of_look_up(question)
 

@@ -12,6 +12,7 @@ from blastwall.documents.retrieval.inquiry import Inquiry
 from blastwall.documents.retrieval.passages import answer_from, ledger_of
 from blastwall.documents.retrieval.router import EACH, kind_of_look_up
 from blastwall.documents.retrieval.state import Budget, Label, Route, State, SubQuestion, still_open
+from blastwall.documents.retrieval.table_passages import without_wrong_tables
 from blastwall.documents.retrieval.tasks import Task, read_task
 from blastwall.domain.planning import Briefing, Call, Exchange, Plan
 from blastwall.planners.rules.unsure import Unsure, quote
@@ -99,6 +100,8 @@ class RulesLoop:
 
     def _one(self, question: str, chain: list[str], first: int) -> Plan:
         reading = records.read(chain, self._made, self._tools)
+        if isinstance(reading, questions.Unsure) and reading.choices:
+            return self._from_several(reading, question, first)
         if isinstance(reading, questions.Understood):
             self._reroute(Label.AGGREGATION, "fields of records express it")
             result = self._query(reading, question)
@@ -123,6 +126,28 @@ class RulesLoop:
         if self._state.route.label is Label.AGGREGATION and len(self._questions) == 1:
             self._reroute(kind_of_look_up(question)[0], "no field expresses it")
         return self._from_passages(question, first)
+
+    def _from_several(self, unsure: questions.Unsure, question: str, first: int) -> Plan:
+        """The answer of the tables that fit, if they agree."""
+        self._reroute(Label.AGGREGATION, "it fits several tables")
+        entries = len(self._state.ledger)
+        results = [self._query(choice, question) for choice in unsure.choices]
+        self._state.ledger[entries:] = [SubQuestion(question=question)]
+        if plans := [result for result in results if isinstance(result, Plan)]:
+            return (
+                Plan(calls=calls) if (calls := [call for plan in plans for call in plan.calls]) else plans[0]
+            )
+        answer, *others = (
+            questions.conclude(choice, result)
+            for choice, result in zip(unsure.choices, results, strict=True)
+            if isinstance(result, QueryResult)
+        )
+        if not answer.found or any(other.value != answer.value for other in others):
+            return Plan(answer=unsure.message)
+        self._state.ledger.pop()
+        self._enter(question, answer)
+        same = "; ".join(choice.query.collection for choice in unsure.choices[1:])
+        return records.concluded(answer, f"The answer is the same for {same}.", first=first)
 
     def _instead(self, why: str, question: str, first: int, *, is_a_list: bool = False) -> Plan:
         """Passages, where the records could not answer."""
@@ -150,7 +175,7 @@ class RulesLoop:
 
     def _from_passages(self, question: str, first: int) -> Plan:
         searches = self._tools.among(self._made, *SEARCHES)
-        inquiry = Inquiry(question, searches)
+        inquiry = Inquiry(question, without_wrong_tables(searches, question))
         is_multi_hop = self._state.route.label is Label.MULTI_HOP and len(self._questions) == 1
         self._state.ledger += ledger_of(inquiry, is_multi_hop=is_multi_hop)
         if not self._spent and (calls := self._next_hop(inquiry, searches, is_multi_hop=is_multi_hop)):

@@ -11,11 +11,13 @@ from sqlalchemy import Connection, Row, func, select
 from blastwall.documents.destinations import storable
 from blastwall.documents.files import Section
 from blastwall.documents.readers import may_read
-from blastwall.documents.results import Found
+from blastwall.documents.results import IngestProblem, Opened
+from blastwall.documents.search.opening import open_version
 from blastwall.documents.search.references import resolve
-from blastwall.documents.store.chunking import label_of
+from blastwall.documents.store.chunking import label_of, table_at
 from blastwall.documents.store.file_names import distance, keys_of_cell
 from blastwall.documents.store.listing import PASSAGE_ID
+from blastwall.documents.table_text import TableSpan
 from blastwall.documents.tables import documents
 from blastwall.domain.readers import Reader
 from blastwall.domain.values import shorten
@@ -26,6 +28,7 @@ FETCH_CHARS = 12_000
 """The most text in one answer. A note gives the id of the rest."""
 ARGUMENT_CHARS = 2_000
 _LISTED = 40
+_MOST_NOTES = 5
 
 
 @dataclass(frozen=True)
@@ -36,16 +39,36 @@ class Pointer:
     reference: str | None = None
 
 
-def fetch(reader: Reader, pointer: Pointer, connection: Connection) -> Found:
+def fetch(reader: Reader, pointer: Pointer, cited: Sequence[str], connection: Connection) -> Opened:
     if any(len(value or "") > ARGUMENT_CHARS for value in vars(pointer).values()):
         raise TooLarge(f"an argument of fetch is over the limit of {ARGUMENT_CHARS:,} characters")
     document_id, span = _locate(connection, reader, pointer)
-    shown = documents.c["id", "collection", "name", "title", "text", "pages", "sections"]
-    document = connection.execute(
-        select(*shown).where(documents.c.id == document_id, may_read(reader))
-    ).first()
-    if document is None:
-        raise NotFound(f"there is no passage {pointer.id!r}")
+    document, version = open_version(connection, reader, document_id, pointer.id or "")
+    if span and document.hash and version.stored_at is None:
+        # Release 0.1.0 gave a new text the old id, so only the quote can tell.
+        if not all(_words(quote) in _words(document.text[slice(*span)]) for quote in cited):
+            raise NotFound(
+                f"the words that were cited cannot be opened: {document.name} was replaced "
+                "before Blastwall kept earlier versions",
+                code="replaced",
+            )
+        version = version.model_copy(update={"is_certain": bool(cited)})
+    elif not span and document.hash and cited and (at := document.text.find(cited[0])) >= 0:
+        span = at, at + len(cited[0])  # A file that a query gave is cited by its id alone.
+    opened = _open(document, pointer, span)
+    left_out = [str(IngestProblem(**note)) for note in document.notes]
+    notes = [*opened.notes, *(f"Of this file: {note}" for note in left_out[:_MOST_NOTES] if not span)]
+    if not version.is_latest:
+        newer = f' Fetch the id "{version.latest}" for the latest.' if version.latest else ""
+        notes.append(f"This is an earlier version.{newer}")
+    return opened.model_copy(update={"notes": notes, "version": version, "left_out": left_out})
+
+
+def _words(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _open(document: Row[Any], pointer: Pointer, span: tuple[int, int] | None) -> Opened:
     sections = [Section(*section) for section in document.sections]
     if words := pointer.reference or pointer.section:
         found, notes = resolve(words, sections, span[0] if span else 0)
@@ -58,7 +81,7 @@ def fetch(reader: Reader, pointer: Pointer, connection: Connection) -> Found:
             f"there is no passage {pointer.id!r}: {document.name} has {len(document.text)} characters"
         )
     if span and 0 < end - start <= FETCH_CHARS and end <= len(document.text):
-        return Found(items=[_passage(document, sections, start, end)])
+        return Opened(items=[_passage(document, sections, start, end)])
     return _excerpts(
         document, sections, [(start if end > start else 0, end if end > start else len(document.text))], []
     )
@@ -94,26 +117,27 @@ def _locate(connection: Connection, reader: Reader, pointer: Pointer) -> tuple[i
 
 def _excerpts(
     document: Row[Any], sections: Sequence[Section], spans: Sequence[tuple[int, int]], notes: list[str]
-) -> Found:
-    """A passage for each page, so that a citation has the right one."""
-    text, items = document.text, []
+) -> Opened:
+    """A passage for each page and each table, so that a citation has the right one."""
+    text, items, rest = document.text, [], None
+    marks = [*document.pages, *(bound for start, _, end in document.table_spans for bound in (start, end))]
     share = FETCH_CHARS // len(spans)
     for start, wanted in spans:
         end = min(wanted, len(text))
         if end - start > share:
             breaks = (text.rfind(gap, start + share // 2, start + share) + 1 for gap in ("\n", " "))
             stop = next((at for at in breaks if at), start + share)
-            notes.append(
-                f'It goes on for {end - stop:,} characters: fetch the id "{document.id}:{stop}-{end}".'
-            )
+            rest = f"{document.id}:{stop}-{end}"
+            notes.append(f'It goes on for {end - stop:,} characters: fetch the id "{rest}".')
             end = stop
-        bounds = sorted({start, end, *(page for page in document.pages if start < page < end)})
+        bounds = sorted({start, end, *(mark for mark in marks if start < mark < end)})
         items += [_passage(document, sections, a, b) for a, b in pairwise(bounds) if text[a:b].strip()]
-    return Found(items=items, notes=notes)
+    return Opened(items=items, notes=notes, next=rest)
 
 
 def _passage(document: Row[Any], sections: Sequence[Section], start: int, end: int) -> Passage:
     around = [section for section in sections if section.start <= start and end <= section.end]
+    table = table_at([TableSpan(*span) for span in document.table_spans], start)
     return Passage(
         id=f"{document.id}:{start}-{end}",
         collection=document.collection,
@@ -121,7 +145,7 @@ def _passage(document: Row[Any], sections: Sequence[Section], start: int, end: i
         title=document.title,
         page=bisect_right(document.pages, start) or None,
         section=label_of(around[-1]) if around else None,
-        text=document.text[start:end],
+        text=(table.head_for(document.text, start) if table else "") + document.text[start:end],
     )
 
 

@@ -136,7 +136,7 @@ async def _meaning(parts: Parts, query: str, head: Head, notes: list[str]) -> li
 
 
 _PASSAGES = select(
-    *chunks.c["id", "document", "start", "page", "section", "heading", "text"],
+    *chunks.c["id", "document", "start", "page", "section", "heading", "text", "lead"],
     *documents.c["collection", "name", "title"],
 ).join(documents)
 
@@ -149,7 +149,7 @@ def _load(reader: Reader, ranked: Sequence[tuple[int, float]], connection: Conne
     for chunk, score in ranked:
         if row := rows.get(chunk):
             passage = Passage(
-                id=f"{row.document}:{row.start}-{row.start + len(row.text)}",
+                id=f"{row.document}:{row.start}-{row.start + len(row.text) - row.lead}",
                 collection=row.collection,
                 document=row.name,
                 title=row.title,

@@ -1,10 +1,13 @@
 """Reading documents, and uploading one to a thread. Rights are checked inside the library's queries."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from blastwall.documents.destinations import Destination
 from blastwall.documents.plugin import library_of
-from blastwall.documents.results import CollectionInfo, DocumentInfo, Found, Ingested
+from blastwall.documents.results import CollectionInfo, DocumentInfo, Found, Ingested, Opened
+from blastwall.documents.search.opening import GONE
+from blastwall.documents.settings import UPLOADS_PREFIX
 from blastwall.domain import limits
 from blastwall.domain.planning import Outcome
 from blastwall.domain.readers import Reader
@@ -13,7 +16,9 @@ from blastwall.domain.values import JsonObject
 from blastwall.infra.settings import DEFAULT_AGENT
 from blastwall.policies.reads import ReadFilter
 from blastwall.service.access.caller import Caller
-from blastwall_client.errors import Forbidden
+from blastwall.service.runs import lookups
+from blastwall_client.citations import Citation
+from blastwall_client.errors import Forbidden, NotFound
 from blastwall_client.views import Page
 
 Body = Callable[[int], Awaitable[bytes]]
@@ -29,12 +34,29 @@ async def search(caller: Caller, request: Search) -> Found:
     )
 
 
-async def passage(caller: Caller, passage_id: str, thread: str | None) -> Found:
+async def passage(caller: Caller, passage_id: str, thread: str | None, run: str | None = None) -> Opened:
+    """`run` is the one that cited it."""
     reader, rules = await _reader(caller, "fetch", thread, {"id": passage_id})
-    found = _filtered(await library_of(caller.engine).fetch(reader, passage_id), rules)
+    cited: list[Citation] = []
+    with suppress(NotFound):
+        cited = (
+            [one for one in (await lookups.run(caller, run)).citations if one.id == passage_id] if run else []
+        )
+    try:
+        opened = await library_of(caller.engine).fetch(reader, passage_id, cited=[one.quote for one in cited])
+    except NotFound as error:
+        if error.code != GONE or not cited:
+            raise
+        is_upload = cited[0].collection.startswith(UPLOADS_PREFIX)
+        fate = "was attached to a thread, and has expired or" if is_upload else "has"
+        raise NotFound(f"the cited version of {cited[0].document} {fate} been removed", code=GONE) from None
+    # The notes of a fetch are instructions to a model.
+    found = _filtered(Found(items=opened.items), rules)
     if rules and not found.items:
         raise Forbidden(" ".join(found.notes) or "the policy keeps this passage from you")
-    return found
+    # A note may quote a value that the policy masks.
+    left_out = ["parts of this file were not read"] if rules and opened.left_out else opened.left_out
+    return opened.model_copy(update=dict(found) | {"left_out": left_out})
 
 
 async def collections(caller: Caller) -> Page[CollectionInfo]:

@@ -28,9 +28,7 @@ class Column:
         self.cells = cells
         self._declared = declared
         # Each spelling is read once, however many rows have it.
-        self._texts = Counter(
-            cell for cell in cells.values() if isinstance(cell, str) and not _is_blank(cell)
-        )
+        self._texts = Counter(cell for cell in cells.values() if isinstance(cell, str) and not is_blank(cell))
         self.type = declared or self._infer()
         self._units = (
             sorted(set(filter(None, map(unit_of, self._texts)))) if self.type is FieldType.NUMBER else []
@@ -63,7 +61,7 @@ class Column:
         if self.type is FieldType.NUMBER and _is_number(cell):
             return int(cell) if cell == int(cell) else cell
         text = spelling(cell)
-        if _is_blank(text):
+        if is_blank(text):
             return None
         if self.type is FieldType.FLAG:
             if (flag := read_flag(text, loosely=True)) is None:
@@ -128,7 +126,7 @@ def spelling(cell: Any) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _is_blank(text: str) -> bool:
+def is_blank(text: str) -> bool:
     return len(text) < 5 and text.lower() in _NO_VALUE
 
 

@@ -38,7 +38,8 @@ class Question:
         first, *others = dict.fromkeys(readings.values())
         if others:
             choices = " or ".join(f'"{answer}"' for answer in self.answers)
-            raise Unclear(f"{quoted} may be {first} or {others[0]}; set {self.option} to {choices}")
+            fix = f"set {self.option} to {choices}, or write it like {self.example}"
+            raise Unclear(f"{quoted} may be {first} or {others[0]}; {fix}")
         return first
 
 

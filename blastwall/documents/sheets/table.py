@@ -1,9 +1,11 @@
 """From a file to its typed rows."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from types import MappingProxyType
+from typing import Any
 
 from blastwall.documents.fields import FieldType
 from blastwall.documents.files.decoding import Decoder
@@ -11,10 +13,11 @@ from blastwall.documents.files.delimited import delimited_rows
 from blastwall.documents.files.packing import unpack
 from blastwall.documents.files.reading import Unreadable
 from blastwall.documents.files.workbook import Workbook
+from blastwall.documents.sheets.blocks import tables_in
 from blastwall.documents.sheets.columns import QUESTIONS, Column, spelling
 from blastwall.documents.sheets.conventions import Unclear, proven
 from blastwall.documents.sheets.dates import DateOrder
-from blastwall.documents.sheets.grid import Grid, lay_out
+from blastwall.documents.sheets.grid import Grid, are_values, lay_out
 from blastwall.documents.sheets.json_lines import json_grid
 from blastwall.documents.sheets.nested import nested_values
 from blastwall.documents.sheets.numbers import DecimalMark
@@ -23,25 +26,31 @@ from blastwall.domain.validation import suggest
 from blastwall.domain.values import shorten
 from blastwall_client.errors import InvalidInput
 
+_ALL_TABLES = "ingest the file without --table to query all of its tables"
+
 
 def read_table(
-    name: str,
-    data: bytes,
+    name: str, data: bytes, *, sheet: str | None = None, encoding: str | None = None, **options: Any
+) -> Sheet:
+    """The rows of a CSV, XLSX or JSON Lines file, or Unreadable. The options are those of `typed`.
+
+    `sheet` defaults to a workbook's first that has rows.
+    """
+    decoder = Decoder(encoding)
+    return replace(typed(_grid(*unpack(name, data), sheet, decoder), **options), encoding=decoder.taken)
+
+
+def typed(
+    grid: Grid,
     *,
     types: Mapping[str, FieldType] = MappingProxyType({}),
     conventions: Mapping[str, str | None] = MappingProxyType({}),
     date_order: DateOrder | None = None,
     decimal: DecimalMark | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
 ) -> Sheet:
-    """The rows of a CSV, XLSX or JSON Lines file, or Unreadable.
-
-    `types` overrides what would be inferred, and `conventions` gives single columns a date order or a decimal
-    mark. Both may name columns that this file lacks. `sheet` defaults to a workbook's first that has rows.
+    """`types` overrides what would be inferred, and `conventions` gives single columns a date order or a
+    decimal mark. Both may name columns that the grid lacks.
     """
-    decoder = Decoder(encoding)
-    grid = _grid(*unpack(name, data), sheet, decoder)
     rows = {number: Row(number, {}) for number in sorted(set(chain(*grid.columns.values())))}
     if not rows and not grid.problems:
         raise Unreadable("it has no rows below its header", code="empty")
@@ -66,7 +75,7 @@ def read_table(
                 grid.problems.append(CellProblem(number, column.name, spelling(cell), str(unclear)))
     problems = sorted(grid.problems, key=lambda problem: problem.row)
     fields = {column.name: column.type for column in columns}
-    return Sheet(fields, list(rows.values()), problems, grid.notes, decoder.taken)
+    return Sheet(fields, list(rows.values()), problems, grid.notes)
 
 
 def _convention(column: Column, columns: list[Column], notes: list[str]) -> str | None:
@@ -89,7 +98,7 @@ def _grid(suffix: str, data: bytes, sheet: str | None, decoder: Decoder) -> Grid
     if suffix in (".jsonl", ".ndjson", ".json"):
         return json_grid(decoder.decode(data))
     if suffix in (".csv", ".tsv", ".txt"):
-        return lay_out(delimited_rows(decoder.decode(data)))
+        return _one_table(delimited_rows(decoder.decode(data)))
     raise Unreadable(
         f"{shorten(suffix, 20)!r} files are not read as tables; save it as CSV, XLSX or JSON Lines",
         code="unsupported",
@@ -101,13 +110,33 @@ def _workbook_grid(workbook: Workbook, sheet: str | None) -> Grid:
         names = workbook.sheets + workbook.hidden
         if sheet not in names:
             raise InvalidInput(f"it has no sheet {sheet!r}{suggest(sheet, names)}, only {', '.join(names)}")
-        return lay_out(workbook.rows(sheet))
+        grid = _one_table(workbook.rows(sheet))
+        grid.notes += workbook.notes([sheet])
+        return grid
     used = [name for name in workbook.sheets if any(workbook.rows(name))]
     # A cover sheet has a single column of remarks.
     tabular = (name for name in used if any(sum(c != "" for c in row) > 1 for _, row in workbook.rows(name)))
     chosen = next(chain(tabular, used), None)
-    grid = lay_out(workbook.rows(chosen) if chosen else ())
+    grid = _one_table(workbook.rows(chosen) if chosen else ())
+    grid.notes += [f"the sheet {name!r} was not read; {_ALL_TABLES}" for name in used if name != chosen]
+    grid.notes += workbook.notes(filter(None, [chosen]))
+    return grid
+
+
+def _one_table(rows: Iterable[tuple[int, Sequence[Any]]]) -> Grid:
+    """The longest, since the rows of several would not fit one set of fields."""
+    blocks = tables_in(rows)
+    if not blocks:
+        raise Unreadable("it has no rows", code="empty")
+    longest = max(blocks, key=lambda block: len(block.lines))
+    grid = lay_out(longest.lines, longest.above)
+    if are_values(grid.header):
+        number = longest.lines[len(grid.above) - len(longest.above)][0]
+        raise Unreadable(f"row {number} holds values where a header should be; add the columns' names")
     grid.notes += [
-        f"the sheet {name!r} was not read; set sheet to load it" for name in used if name != chosen
+        f"rows {block.lines[0][0]} to {block.lines[-1][0]} hold another table, and were not read; "
+        + _ALL_TABLES
+        for block in blocks
+        if block is not longest
     ]
     return grid

@@ -27,7 +27,7 @@ class Edit:
         for batch in batches(added):
             rows = [
                 {"document": document, "start": chunk.start, "page": chunk.page, "section": chunk.section}
-                | {"heading": chunk.heading, "text": chunk.text, "digest": chunk.digest}
+                | {"heading": chunk.heading, "text": chunk.text, "lead": chunk.lead, "digest": chunk.digest}
                 for document, chunk in batch
             ]
             self.changed += self.connection.scalars(insert(chunks).returning(chunks.c.id), rows)

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, exists, func, select
 
-from blastwall.documents.readers import may_read
+from blastwall.documents.readers import is_unexpired, may_read
 from blastwall.documents.results import CollectionInfo, DocumentInfo
 from blastwall.documents.store.sql import among
-from blastwall.documents.tables import collections, documents
+from blastwall.documents.store.versions import may_read_version
+from blastwall.documents.tables import collections, document_versions, documents, file_tables
 from blastwall.domain.readers import Reader
 from blastwall.infra.statements import Prepared
 
@@ -49,7 +50,9 @@ def offered_tools(reader: Reader, connection: Connection) -> frozenset[str]:
             readable.where(documents.c.thread.is_(None)),
             readable.where(documents.c.thread == reader.thread, documents.c.thread.is_not(None)),
             readable.where(
-                documents.c.thread == reader.thread, documents.c.thread.is_not(None), documents.c.fields != {}
+                documents.c.thread == reader.thread,
+                documents.c.thread.is_not(None),
+                (documents.c.fields != {}) | documents.c.id.in_(select(file_tables.c.document)),
             ),
         )
     ).one()
@@ -67,14 +70,19 @@ def readable(reader: Reader, ids: Iterable[str], connection: Connection) -> set[
     of_document = {each: int(match[1]) for each in ids if (match := PASSAGE_ID.fullmatch(each))}
     query = select(documents.c.id).where(may_read(reader), among(documents.c.id, of_document.values()))
     allowed = set(connection.scalars(query))
+    if others := set(of_document.values()) - allowed:
+        earlier = select(document_versions.c.id).where(among(document_versions.c.id, others))
+        allowed.update(connection.scalars(earlier.where(may_read_version(reader))))
     return {each for each, document in of_document.items() if document in allowed}
 
 
 def any_is_kept(ids: Iterable[str], connection: Connection) -> bool:
     """Whether a document behind these passages is still there, for any reader."""
     numbers = [int(each.partition(":")[0]) for each in ids]
-    unexpired = documents.c.expires_at.is_(None) | (documents.c.expires_at > func.now())
-    return bool(connection.scalar(select(exists().where(among(documents.c.id, numbers), unexpired))))
+    return any(
+        connection.scalar(select(exists().where(among(table.c.id, numbers), is_unexpired(table))))
+        for table in (documents, document_versions)
+    )
 
 
 def reads_more(one: Reader, other: Reader, connection: Connection) -> bool:

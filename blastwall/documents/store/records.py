@@ -13,6 +13,7 @@ from blastwall.documents.store.evidence import find_evidence
 from blastwall.documents.store.pairing import Candidate, File, pair
 from blastwall.documents.store.rows import record_text
 from blastwall.documents.store.sql import among, batches
+from blastwall.documents.store.versions import keep_records
 from blastwall.documents.tables import documents, sheet_rows, sheets
 from blastwall.domain.values import JsonObject
 
@@ -35,8 +36,9 @@ def settle(
         [Candidate(row.id, row.sheet, row.name, row.file_names, row.readers) for row in rows], files
     )
     moved = [row for row in rows if pairing.files.get(row.id) != (row.document if row.on_file else None)]
-    edit.drop_documents([row.document for row in moved if row.document and not row.on_file])
     if moved:
+        keep_records(edit.connection, (row.id for row in moved))
+        edit.drop_documents([row.document for row in moved if row.document and not row.on_file])
         edit.connection.execute(
             _POINT, [{"row": row.id, "target": pairing.files.get(row.id)} for row in moved]
         )

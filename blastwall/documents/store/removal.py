@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import ColumnElement, Connection, Table, delete, exists, func, select, true, union, update
 
 from blastwall.documents.fields import FieldSpec
-from blastwall.documents.store import staging
+from blastwall.documents.store import staging, versions
 from blastwall.documents.store.catalog import refresh_fields
 from blastwall.documents.store.editing import Edit, editing
 from blastwall.documents.store.records import settle
 from blastwall.documents.store.saving import drop_rows, pass_access_on
 from blastwall.documents.store.sql import among
-from blastwall.documents.tables import collections, documents, sheet_rows, sheets
+from blastwall.documents.tables import collections, document_versions, documents, sheet_rows, sheets
 from blastwall_client.errors import InvalidInput, NotFound
 
 
@@ -21,7 +21,7 @@ def remove(
     with editing(connection, collection) as edit:
         removed = _remove(edit, among(documents.c.name, names), among(sheets.c.name, names))
         refresh_fields(edit, configured)
-        return removed
+        return sorted({*removed, *versions.remove_records(connection, collection, names)})
 
 
 def remove_collection(collection: str, connection: Connection) -> int:
@@ -83,7 +83,9 @@ def _forget_bytes(edit: Edit, of_documents: ColumnElement[bool], of_sheets: Colu
         select(table.c.hash).where(table.c.collection == edit.collection, chosen)
         for table, chosen in ((documents, of_documents), (sheets, of_sheets))
     )
-    staging.forget(union(*digests), edit.connection)
+    earlier = select(document_versions.c.hash).join_from(document_versions, documents)
+    earlier = earlier.where(documents.c.collection == edit.collection, of_documents)
+    staging.forget(union(*digests, earlier), edit.connection)
 
 
 def _remove(edit: Edit, of_documents: ColumnElement[bool], of_sheets: ColumnElement[bool]) -> list[str]:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from blastwall.documents.destinations import FILE_NAME_CHARS, storable_json
 from blastwall.documents.fields import FieldType
-from blastwall.documents.sheets import Sheet
+from blastwall.documents.files.reading import SheetTable
+from blastwall.documents.sheets import Row, Sheet
 from blastwall.documents.store.file_names import keys_of_cell, looks_like_file
 from blastwall.domain.values import Json, JsonObject, fingerprint, shorten
 
@@ -25,6 +26,14 @@ class Table:
     """For each column: `name`, `type`, whether it is `unique`, whether it `names` the records, a `sample`."""
     rows: list[JsonObject]
     """Values of `sheet_rows`."""
+
+
+@dataclass(frozen=True)
+class FileTable:
+    values: JsonObject
+    """Of `file_tables`."""
+    rows: list[JsonObject]
+    """Values of `file_rows`."""
 
 
 def words_of(column: str) -> list[str]:
@@ -44,13 +53,12 @@ def prepare(sheet_name: str, sheet: Sheet) -> Table:
             raw.setdefault(problem.row, {})[problem.column] = problem.raw
     rows, seen = [], Counter[str]()
     for row in sheet.rows:
-        name = " ".join(" ".join(_key(row.values.get(column.name)) or "" for column in naming).split())
         # A value that several rows share names no file: folding them into one document would lose rows.
         cells = ((column, _key(row.values.get(column.name))) for column in file_columns)
         file_names = [cell for column, cell in cells if cell and column.counts[cell] == 1]
         stored = storable_json(
             {
-                "name": shorten(name, FILE_NAME_CHARS) or f"{sheet_name} row {row.number}",
+                "name": _name_of(row, naming) or f"{sheet_name} row {row.number}",
                 "cells": {"values": row.values, "extras": row.extras},
                 "raw": raw.get(row.number, {}),
                 "file_names": file_names,
@@ -62,6 +70,20 @@ def prepare(sheet_name: str, sheet: Sheet) -> Table:
         rows.append(stored | {"digest": f"{digest}/{seen[digest]}"})
     profile = [column.profile(naming == [column]) for column in columns]
     return Table(storable_json(profile), rows)
+
+
+def prepare_within(text: str, table: SheetTable, sheet: Sheet) -> FileTable:
+    """A table that stands in a document's text."""
+    columns = [_Column.of(name, kind, sheet) for name, kind in sheet.fields.items()]
+    naming, origin = _naming_columns(columns, len(sheet.rows)), table.span.start
+    rows = [
+        {"name": _name_of(row, naming) or f"row {row.number}", "fields": row.values}
+        | {"start": origin + start, "text": text[origin + start : origin + end]}
+        for row in sheet.rows
+        for start, end in [table.rows[row.number]]
+    ]
+    about = {"place": table.place, "title": table.title, "columns": list(sheet.fields.items())}
+    return FileTable(storable_json(about | {"head": text[origin : table.span.body]}), rows)
 
 
 def record_text(cells: JsonObject, raw: JsonObject, order: Iterable[str]) -> tuple[str, dict[str, list[int]]]:
@@ -95,6 +117,11 @@ class _Column:
     def profile(self, names: bool) -> JsonObject:
         sample = list(self.counts)[:: len(self.counts) // _SAMPLE + 1]
         return {"name": self.name, "type": self.kind, "unique": self.unique, "names": names, "sample": sample}
+
+
+def _name_of(row: Row, naming: list[_Column]) -> str:
+    name = " ".join(_key(row.values.get(column.name)) or "" for column in naming)
+    return shorten(" ".join(name.split()), FILE_NAME_CHARS)
 
 
 def _naming_columns(columns: list[_Column], rows: int) -> list[_Column]:

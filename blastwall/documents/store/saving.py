@@ -11,13 +11,14 @@ from blastwall.documents.destinations import Destination
 from blastwall.documents.fields import FieldSpec
 from blastwall.documents.results import IngestProblem
 from blastwall.documents.store import rows as prepared
+from blastwall.documents.store import versions
 from blastwall.documents.store.catalog import refresh_fields
 from blastwall.documents.store.chunking import Chunk
 from blastwall.documents.store.editing import Edit, editing
 from blastwall.documents.store.file_names import keys_of_file
 from blastwall.documents.store.records import settle
 from blastwall.documents.store.sql import among, batches
-from blastwall.documents.tables import documents, sheet_rows, sheets
+from blastwall.documents.tables import documents, file_rows, file_tables, sheet_rows, sheets
 from blastwall.domain.values import JsonObject
 
 
@@ -62,14 +63,28 @@ def stored(
 
 
 def save_file(
-    arrival: Arrival, content: JsonObject, chunks: Sequence[Chunk], connection: Connection
+    arrival: Arrival,
+    content: JsonObject,
+    chunks: Sequence[Chunk],
+    tables: Sequence[prepared.FileTable],
+    connection: Connection,
 ) -> Saved:
     """`content` has the document's columns that come from reading it."""
     with editing(connection, arrival.to) as edit:
         keys = keys_of_file(arrival.name)
-        document, replaced = _put(edit, documents, arrival, content | content["extracted"] | {"keys": keys})
-        if replaced:
-            edit.drop_chunks([document])
+        values = content | content["extracted"] | {"keys": keys}
+        if present := stored(connection, documents, edit.collection, [arrival.name]).get(arrival.name):
+            edit.drop_chunks([present.id])
+            connection.execute(delete(file_tables).where(file_tables.c.document == present.id))
+            versions.supersede_file(connection, present.id, content["text"])
+        else:
+            values["stored_at"] = func.now()
+        document, replaced = _put(edit, documents, arrival, values)
+        for table in tables:
+            made = insert(file_tables).values(table.values | {"document": document})
+            owner = {"table": connection.scalar(made.returning(file_tables.c.id))}
+            for batch in batches(table.rows):
+                connection.execute(insert(file_rows), [row | owner for row in batch])
         edit.add_chunks([(document, chunk) for chunk in chunks])
         refresh_fields(edit, arrival.configured)
         return Saved(replaced, settle(edit, keys=keys, stale=[document] if replaced else []))
@@ -83,6 +98,7 @@ def save_table(arrival: Arrival, table: prepared.Table, connection: Connection) 
             row.digest: row.id for row in connection.execute(select(*sheet_rows.c["digest", "id"]).where(own))
         }
         added = [row | {"sheet": sheet} for row in table.rows if before.pop(row["digest"], None) is None]
+        versions.keep_records(connection, before.values())
         keys, stale = drop_rows(edit, list(before.values()))
         connection.execute(update(sheet_rows).where(own, sheet_rows.c.removed).values(removed=False))
         for batch in batches(added):
@@ -107,7 +123,9 @@ def save_access(arrival: Arrival, table: Table, connection: Connection) -> Saved
             pass_access_on(edit, present.id)
             return Saved(True, settle(edit, sheet=present.id))
         edit.touch([present.id])
-        return Saved(True, settle(edit, keys=keys_of_file(arrival.name)))
+        notes = connection.scalar(select(documents.c.notes).where(documents.c.id == present.id)) or []
+        problems = settle(edit, keys=keys_of_file(arrival.name))
+        return Saved(True, [*problems, *(IngestProblem(**note) for note in notes)])
 
 
 def drop_rows(edit: Edit, row_ids: Sequence[int]) -> tuple[set[str], list[int]]:

@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from blastwall.documents.results import Ingested
 from blastwall.documents.service import reading
+from blastwall.documents.table_text import TableText
 from blastwall.domain import limits
 from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Answer, Name, RunFilter, Start, Target, TracePaging
@@ -24,6 +25,10 @@ _RUNS_A_PAGE = 20
 
 class _Place(BaseModel):
     thread: Name | None = None
+
+
+class _Origin(_Place):
+    run: Name | None = None
 
 
 class _Upload(BaseModel):
@@ -63,9 +68,9 @@ async def answer(request: PageRequest, run_id: str) -> Response:
 
 @pages.get("/passages/{passage_id}")
 async def passage(request: PageRequest, passage_id: str) -> Response:
-    thread = request.parse(_Place, "thread").thread
-    found = await reading.passage(request.caller, passage_id, thread)
-    return request.page("passage", found=found, thread=thread)
+    origin = request.parse(_Origin, "thread", "run")
+    found = await reading.passage(request.caller, passage_id, origin.thread, origin.run)
+    return request.page("passage", found=found, thread=origin.thread, table_in=TableText.parse)
 
 
 async def _upload(request: PageRequest, upload: _Upload, data: bytes) -> Ingested:
