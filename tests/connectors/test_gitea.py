@@ -147,7 +147,7 @@ def test_an_issue_is_opened_edited_labelled_and_closed_and_all_is_undone(site, g
         True,
     )
     changes = [
-        approved(site, run, "edit_issue", index=index, title="Crash at start", body=""),
+        approved(site, run, "edit_issue", index=index, title="Crash at start", body="", assignees=["ana"]),
         approved(site, run, "replace_labels", index=index, labels=["urgent", "bug"]),
         approved(site, run, "edit_issue", index=index, state="closed"),
     ]
@@ -156,7 +156,7 @@ def test_an_issue_is_opened_edited_labelled_and_closed_and_all_is_undone(site, g
         [3, 2, 2, 2],
         {"labels": ["bug"]},
     )
-    assert issue(gitea, index) == ("Crash at start", "", "closed", ["bug", "urgent"], [])
+    assert issue(gitea, index) == ("Crash at start", "", "closed", ["bug", "urgent"], ["ana"])
     timeline = gitea.api("GET", f"/repos/acme/app/issues/{index}/timeline")
     assert {event["user"]["login"] for event in timeline} == {"ana"}
     assert [entry.outcome for entry in undo(site, "lee", run=run.id, dry_run=True).undo] == ["would_undo"] * 4

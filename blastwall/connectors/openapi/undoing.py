@@ -76,10 +76,12 @@ def deleting(write: Operation, body: Schema | None, url: str, target: str, route
         return {}
     given = body.writable if body else {}
     # An embedded record, such as the author, changes by itself and looks different to each reader.
+    # One beside a list, as `assignee` is beside `assignees`, changes with that list.
     volatile = [
         name
         for name, one in shown.readable.items()
-        if name not in given and (_VOLATILE.search(name) or one.type == "object")
+        if (name not in given or f"{name}s" in shown.readable)
+        and (_VOLATILE.search(name) or one.type == "object")
     ]
     url = f"{url.rstrip('/')}/{{_id}}{'/' if delete.path.endswith('/') else ''}"
     return {
@@ -151,7 +153,9 @@ def _renames(write: Operation, field: str) -> bool:
     words = words_of(last[1])
     is_number = any(one.name == last[1] and one.schema.type == "integer" for one in write.parameters)
     goes_by_name = not is_number and not {"id", "uuid", "guid"} & set(words)
-    return words_of(field) in (words, words[-1:]) or (goes_by_name and field in (*_NAMING, "new_name"))
+    return words_of(field) in (words, words[-1:]) or (
+        goes_by_name and field in (*_NAMING, "new_name", "title")
+    )
 
 
 def _path_to(name: str, sent: Schema, record: Schema, *, is_alone: bool) -> str | None:
