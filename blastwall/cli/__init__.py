@@ -19,6 +19,7 @@ from blastwall.cli import (
     mcp,
     operations,
     runs,
+    undos,
 )
 from blastwall.domain.visible import reveal
 from blastwall_client.errors import BlastwallError
@@ -75,8 +76,8 @@ _PANELS: dict[str, list[Any]] = {
         decisions.edit,
         attention.resolve,
         attention.propose_again,
-        decisions.undo,
-        decisions.dismiss,
+        undos.undo,
+        undos.dismiss,
     ],
     "Documents": [documents.ingest, documents.search, documents.collections],
     "Evidence": [evals.replay, evals.stats],

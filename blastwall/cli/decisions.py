@@ -5,17 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from blastwall.cli import attention, options
+from blastwall.cli import options
 from blastwall.cli.options import (
     Args,
     AsJson,
     Note,
-    Since,
-    Target,
     ToolName,
-    Until,
     User,
-    Yes,
     client,
     output,
 )
@@ -137,59 +133,6 @@ def edit(
     payload = action.args if args is None else options.parse_object(args, "--args") or {}
     edited = api.edit(action, _with_changes(payload, changes or []), note, merge=not digest)
     output(edited, as_json, print_card)
-
-
-def undo(
-    which: Annotated[str | None, typer.Argument(metavar="[ACTION|RUN]")] = None,
-    tool: ToolName = None,
-    user: User = None,
-    target: Target = None,
-    system: Annotated[str | None, typer.Option(help="If the target names records of several.")] = None,
-    since: Since = None,
-    until: Until = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would happen.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite what others have changed since.")] = False,
-    note: Note = None,
-    yes: Yes = False,
-    as_json: AsJson = False,
-) -> None:
-    """Take back one write, a run's, or a selection. At a terminal you see a preview first."""
-    from blastwall.cli.rendering.runs import print_run
-
-    api = client()
-    chosen: dict[str, Any] = {"tool": tool, "user": user, "target": target, "force": force, "reason": note}
-    chosen |= {"since": options.parse_time(since, "--since"), "until": options.parse_time(until, "--until")}
-    chosen["system"] = system
-    chosen["action" if which and which.startswith("act_") else "run"] = which
-
-    def preview() -> None:
-        shown = api.wait(api.undo(dry_run=True, **chosen).id)
-        print_run(shown)
-        if not shown.undo:
-            raise typer.Exit
-        # A write that goes out while the person reads was not shown, so it is not undone.
-        chosen["until"] = min(chosen["until"] or shown.created_at, shown.created_at)
-
-    options.confirm("Undo?", yes=yes or dry_run, preview=preview)
-    output(api.wait(api.undo(dry_run=dry_run, **chosen).id), as_json, print_run)
-
-
-def dismiss(
-    which: Annotated[list[str], typer.Argument(metavar="ACTION|RUN...")],
-    note: Note = None,
-    as_json: AsJson = False,
-) -> None:
-    """Leave writes as they are that were not done or not undone, or say that hand-offs are dealt with."""
-    from blastwall.cli.rendering.actions import print_state
-    from blastwall.cli.rendering.runs import print_heading
-
-    api = client()
-    if len(which) > 1:
-        attention.report(api.settle(which, "dismissed", note), as_json)
-    elif which[0].startswith(_RUN_PREFIX):
-        output(api.dismiss_run(which[0], note), as_json, print_heading)
-    else:
-        output(api.dismiss(api.action(which[0]), note), as_json, print_state)
 
 
 def _named(api: "Client", which: list[str]) -> list["Action"]:

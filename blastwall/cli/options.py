@@ -25,7 +25,7 @@ User = Annotated[str | None, typer.Option(help="The person whom the agent acted 
 ToolName = Annotated[str | None, typer.Option("--tool", help="A write tool.")]
 Target = Annotated[str | None, typer.Option(help='A record, such as "customer/42". * matches anything.')]
 Since = Annotated[str | None, typer.Option(help=_TIMES)]
-Until = Annotated[str | None, typer.Option(help="As --since.")]
+Until = Annotated[str | None, typer.Option(help="As --since. A minute that you name is included.")]
 Args = Annotated[str | None, typer.Option("--args", help="A JSON object, or @FILE that holds one.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask. Needed where there is no terminal.")]
 
@@ -67,10 +67,16 @@ def confirm(question: str, *, yes: bool, preview: Callable[[], object] = lambda:
 
 
 def parse_time(text: str | None, option: str) -> datetime | None:
-    from blastwall.domain.durations import parse_duration
+    from blastwall.domain.durations import end_of
 
     if text is None:
         return None
+    return end_of(text, _instant(text, option)) if option == "--until" else _instant(text, option)
+
+
+def _instant(text: str, option: str) -> datetime:
+    from blastwall.domain.durations import parse_duration
+
     now = datetime.now().astimezone()
     with suppress(ValueError, OverflowError):
         return datetime.fromisoformat(text).astimezone()

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from blastwall.domain.values import Json, JsonObject, agree
+from blastwall.domain.values import Json, JsonObject, agree, same_field
 from blastwall.domain.verdicts import Proposal
 from blastwall.engine.engine import Engine
 from blastwall.ledger import people, records, runs
@@ -12,10 +12,11 @@ from blastwall.ledger.rows import ActionRow, UndoRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import Rights
 from blastwall.tools.definitions import WriteTool
-from blastwall_client.states import UNDO_STUCK, ActionState, UndoOutcome
+from blastwall_client.states import NOT_UNDONE, UNDO_STUCK, ActionState, UndoOutcome
 from blastwall_client.verdicts import Notice
 
 Obstacle = tuple[UndoOutcome, Notice]
+Ending = tuple[UndoOutcome, Notice | None]
 
 _S, _O = ActionState, UndoOutcome
 _BY_STATE = {
@@ -26,7 +27,6 @@ _BY_STATE = {
     _S.DISMISSED: (_O.STAYS, "A person has decided that it stays."),
 }
 STAYING = (_S.APPLIED, _S.DISMISSED)
-_HOLDS_BACK = (_O.CONFLICT, _O.FAILED, _O.HELD_BACK)
 
 
 def obstacle(tx: Transaction, tool: WriteTool | None, action: ActionRow, *, force: bool) -> Obstacle | None:
@@ -85,39 +85,43 @@ def doubt_in_the_way(use: records.Use, *, force: bool) -> Obstacle | None:
     return _O.HELD_BACK, Notice(code="held_back", message=message)
 
 
-def newer_write_in_the_way(tx: Transaction, undo: UndoRow, action: ActionRow) -> Obstacle | None:
-    """Undoing beneath a newer write that stays would leave the record in a state that it never had."""
-    newer = runs.newer_on_undo_list(tx, undo, action, _HOLDS_BACK)
+def newer_write_in_the_way(
+    tx: Transaction, undo: UndoRow, action: ActionRow, *, by_field: bool
+) -> Obstacle | None:
+    """Undoing beneath a newer write that stays would leave the record in a state that it never had.
+
+    A merge accepts that, so `by_field` it waits only for the writes to its own fields.
+    """
+    newer = runs.newer_on_undo_list(tx, undo, action, NOT_UNDONE)
     if not undo.force:
         newer += _newer_writes_left(tx, undo, action, UNDO_STUCK)
-    # Creates can share a target such as "ticket/new" without sharing a record. An erased write may be either.
-    blocker = next(
-        (other for other in newer if tx.read_content(other.proposal).get("before", {}) is not None), None
-    )
-    if blocker is None:
-        return None
-    message = f"A newer write to this record is not undone ({blocker.id})."
-    return _O.HELD_BACK, Notice(code="held_back", message=message)
-
-
-def written_over(tx: Transaction, undo: UndoRow, action: ActionRow) -> Notice | None:
-    """Later writes may have changed a field and changed it back, which the record does not show."""
-    for other in overwritten_by_undo(tx, action, _newer_writes_left(tx, undo, action, STAYING)):
-        return Notice(code="conflict", message=f"A newer write would be lost, and stays ({other.id}).")
+    own = runs.proposal_of(tx, action).before or {}
+    for other in newer:
+        # Creates can share a target without sharing a record. An erased write may be a create or not.
+        theirs = tx.read_content(other.proposal).get("before", {})
+        if theirs is not None and not (by_field and theirs and own.keys().isdisjoint(theirs)):
+            message = f"A newer write to this record is not undone ({other.id})."
+            return _O.HELD_BACK, Notice(code="held_back", message=message)
     return None
+
+
+def written_over(tx: Transaction, undo: UndoRow, action: ActionRow) -> list[ActionRow]:
+    """The newer writes that stay, and that undoing this one whole would overwrite."""
+    return overwritten_by_undo(tx, action, _newer_writes_left(tx, undo, action, STAYING))
 
 
 def overwritten_by_undo(tx: Transaction, action: ActionRow, later: Sequence[ActionRow]) -> list[ActionRow]:
     """Those of the later writes that changed a field which the undo puts back. Undoing a create takes all."""
     own = runs.proposal_of(tx, action)
     fields = (own.after or {}).keys() & (own.after or {} if own.before is None else own.before).keys()
+    takes_all = own.before is None and own.receipt_target is not None
+    pairs = zip(later, runs.proposals_of(tx, later), strict=True)
+    return [row for row, theirs in pairs if takes_all or fields & changed_fields(theirs)]
 
-    def is_lost(theirs: Proposal) -> bool:
-        before, after = theirs.before or {}, theirs.after or {}
-        changed = any(before[name] != after[name] for name in fields & before.keys() & after.keys())
-        return changed or (own.before is None and own.receipt_target is not None)
 
-    return [row for row, theirs in zip(later, runs.proposals_of(tx, later), strict=True) if is_lost(theirs)]
+def changed_fields(proposal: Proposal) -> set[str]:
+    before, after = proposal.before or {}, proposal.after or {}
+    return {name for name in before.keys() & after.keys() if before[name] != after[name]}
 
 
 def _newer_writes_left(
@@ -127,6 +131,27 @@ def _newer_writes_left(
     newer = records.sent_after(tx, action, states)
     cleared = {row.id for row in runs.newer_on_undo_list(tx, undo, action, [_O.WOULD_UNDO])} if newer else ()
     return [row for row in newer if row.id not in cleared]
+
+
+def as_written(proposal: Proposal, outcome: JsonObject) -> JsonObject | None:
+    """The record as the write left it: as it was read back, or else as previewed."""
+    return _as_fields(outcome.get("written", proposal.after))
+
+
+def differences(proposal: Proposal, outcome: JsonObject, now: Json) -> JsonObject:
+    """The fields that are no longer as written, with their present values."""
+    written, present = as_written(proposal, outcome) or {}, _as_fields(now)
+    if present is None:
+        return {}
+    if "written" in outcome:
+        present = dict.fromkeys(written) | present
+    elif proposal.before is not None and written:  # Nothing is known of its other fields.
+        present = {name: value for name, value in present.items() if name in written}
+    return {name: value for name, value in present.items() if not same_field(name, present, written)}
+
+
+def _as_fields(state: Json) -> JsonObject | None:
+    return state if state is None or isinstance(state, dict) else {"value": state}
 
 
 def conflict(proposal: Proposal, outcome: JsonObject, now: Json) -> Notice | None:

@@ -16,7 +16,7 @@ from blastwall.ledger.controls import LockedControls
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, UndoRow
 from blastwall.ledger.transaction import Transaction
-from blastwall_client.states import TOUCHED, ActionState, RunKind, StopReason, UndoOutcome
+from blastwall_client.states import TOUCHED, ActionState, RunKind, RunStatus, StopReason, UndoOutcome
 from blastwall_client.verdicts import Notice
 
 LISTED = (TOUCHED | {ActionState.SENDING}) - {ActionState.UNDONE}
@@ -24,6 +24,8 @@ LISTED = (TOUCHED | {ActionState.SENDING}) - {ActionState.UNDONE}
 
 RESEND = "resend"
 """In an undo's terms: a person has named one write and forced it, so an undo in doubt may go out again."""
+
+_CHECKS_AN_EVENT = 10  # Often enough for a page to show progress.
 
 Owners = dict[tuple[str, str], str]
 """By agent and tool."""
@@ -39,11 +41,11 @@ def newest_first(actions: Iterable[ActionRow]) -> list[ActionRow]:
 
 
 def enlist(
-    locked: LockedRun, actions: Sequence[ActionRow], undoer: str, *, force: bool = False
+    locked: LockedRun, actions: Sequence[ActionRow], undoer: str, *, force: bool = False, merge: bool = False
 ) -> list[UndoRow]:
+    entry = partial(UndoRow, run_id=locked.run.id, undoer=undoer, force=force, merge=merge)
     undos = [
-        UndoRow(run_id=locked.run.id, position=position, action_id=action.id, undoer=undoer, force=force)
-        for position, action in enumerate(actions, start=1)
+        entry(position=position, action_id=action.id) for position, action in enumerate(actions, start=1)
     ]
     locked.add_undos(undos)
     return undos
@@ -53,10 +55,23 @@ def conclude(
     locked: LockedRun, undo: UndoRow, action: ActionRow, outcome: UndoOutcome, why: Notice | None
 ) -> None:
     note = locked.store_content({"reason": why.model_dump() if why else None, "target": action.target})
+    if locked.run.to_check:
+        locked.update_undo(undo, checked=outcome, note=note)
+        locked.set(terms=locked.run.terms | {"to_check": undo.position + 1})
+        if undo.position % _CHECKS_AN_EVENT == 0:
+            locked.record("undo_checking", writes=undo.position)
+        return
     locked.update_undo(undo, outcome=outcome, note=note, attempt=None)
-    locked.record(
-        "undo_concluded", note, action=action.id, run=action.run_id, tool=action.tool, outcome=outcome
-    )
+    about = {"action": action.id, "run": action.run_id, "tool": action.tool}
+    locked.record("undo_concluded", note, undo.finding, step=None, actor=SYSTEM, outcome=outcome, **about)
+
+
+def begin(engine: Engine, locked: LockedRun, actions: Sequence[ActionRow], *, force: bool) -> None:
+    """What follows from an undo as such, once it is certain to go ahead."""
+    for run_id in sorted(locked.run.terms.get("runs", [])):
+        if (undone := runs.run(locked.tx, run_id)) and undone.status is RunStatus.HANDED_OFF:
+            LockedRun.lock(locked.tx, run_id).set(settled=True)
+    supervise(locked, to_supervise(engine, locked.tx, actions, force=force), locked.run.requester)
 
 
 def to_supervise(engine: Engine, tx: Transaction, actions: Iterable[ActionRow], *, force: bool) -> Owners:

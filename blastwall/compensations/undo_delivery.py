@@ -6,9 +6,11 @@ from typing import Any
 
 from blastwall.activities.delivery import Delivery, Found
 from blastwall.compensations import checks
+from blastwall.compensations.examining import remark
 from blastwall.compensations.listing import conclude
+from blastwall.domain.findings import Finding
 from blastwall.domain.ids import undo_key
-from blastwall.domain.values import Json, JsonObject
+from blastwall.domain.values import Json, JsonObject, pick
 from blastwall.domain.verdicts import Proposal
 from blastwall.engine import notices
 from blastwall.engine.context import StepContext
@@ -42,14 +44,24 @@ class UndoDelivery(Delivery[UndoRow]):
     proposal: Proposal
     outcome: JsonObject
     """The write's receipt, and the record as it left it."""
+    finding: Finding
 
     def __post_init__(self) -> None:
         self.run_id = self.entry.run_id
 
     @property
+    def _part(self) -> Proposal:
+        """The write, or in a merge a write of just the fields that go back."""
+        if not (names := self.finding.restore):
+            return self.proposal
+        written = checks.as_written(self.proposal, self.outcome) or {}
+        part = {"before": self.finding.restored(self.proposal.before), "after": pick(written, names)}
+        return self.proposal.model_copy(update=part)
+
+    @property
     def _ctx(self) -> Context:
         key = undo_key(self.action.run_id, self.action.step)
-        return self.context.for_tool(key, self.proposal, force=self.entry.force)
+        return self.context.for_tool(key, self._part, force=self.entry.force)
 
     @property
     def _receipt(self) -> JsonObject:
@@ -77,11 +89,16 @@ class UndoDelivery(Delivery[UndoRow]):
         except Exception as error:  # noqa: BLE001 (a failed look-up proves nothing either way)
             unchecked = "The record cannot be checked for later changes." if can_read and not force else None
             return miss(failure=explain(error), objection=unchecked)
-        if checks.looks_undone(self.proposal, self.outcome, now):
+        outcome = {} if self.finding.restore else self.outcome
+        if checks.looks_undone(self._part, outcome, now):
             return Found()
-        return miss(
-            objection=_CHANGED if not force and checks.conflict(self.proposal, self.outcome, now) else None
-        )
+        if force:  # It may overwrite what it found, and no more.
+            found = checks.differences(self.proposal, self.outcome, now)
+            found = pick(found, self.proposal.before or {}) if self.tool.options.mergeable else found
+            has_changed = not self.finding.model_copy(update={"found": found}).is_within(self.finding)
+        else:
+            has_changed = bool(checks.conflict(self._part, outcome, now))
+        return miss(objection=_CHANGED if has_changed else None)
 
     async def outcome_of(self, answer: object, *, late: bool) -> JsonObject:
         return self.context.keyring.used()
@@ -156,23 +173,55 @@ def finish(
 ) -> None:
     """End an undo that has claimed its write."""
     home, action = lock_action(locked, entry)
-    is_done = outcome is UndoOutcome.UNDONE
+    data = {"undo_run": locked.run.id, "force": entry.force, "merge": entry.merge}
+    if outcome is not UndoOutcome.UNDONE:
+        assert why is not None
+        changes = action.after_failed_undo(entry)
+        action = home.transition(action, _STATES[outcome], why, actor=entry.undoer, data=data, **changes)
+        notices.undo_stuck(home, action, entry.undoer, why.message)
+        conclude(locked, entry, action, outcome, why)
+        return
+    finding = runs.finding_of(locked.tx, entry)
+    # If the write was erased while its undo hung, the trace must not bring its data back.
+    is_kept = bool(locked.tx.read_content(action.proposal))
+    before = runs.proposal_of(locked.tx, action).before
+    effect = _effect(entry, finding, before) if is_kept else {}
     home.transition(
         action,
-        _STATES[outcome],
-        *([why] if why else []),
+        ActionState.UNDONE,
+        *(_how(locked, entry, finding) if is_kept else []),
         actor=entry.undoer,
-        contents=[home.store_content(accounts) if accounts else None],
-        data={"undo_run": locked.run.id},
-        **({"undo_sent_at": None} if is_done else action.after_failed_undo(entry)),
+        contents=[home.store_content(each) for each in (accounts, effect) if each],
+        data=data,
+        undo_sent_at=None,
     )
-    if why:
-        notices.undo_stuck(
-            home, runs.action_at(locked.tx, action.run_id, action.step), entry.undoer, why.message
-        )
-    conclude(locked, entry, action, outcome, why)
-    if is_done and entry.force:
+    conclude(locked, entry, action, outcome, remark(finding))
+    if entry.force and finding.restore is None:
         _tell_overwritten(locked, entry, action)
+
+
+def _how(locked: LockedRun, entry: UndoRow, finding: Finding) -> list[Notice]:
+    """For the write's own trace, if this was no plain undo: who did what, and why."""
+    if finding.is_already_right:
+        code, deed = "already_right", f"Found right already, and so not sent, in an undo by {entry.undoer}"
+    elif finding.keep:
+        code, deed = "merged", f"Undone but for {', '.join(finding.keep)}, in a merge by {entry.undoer}"
+    elif entry.force:
+        code, deed = "forced", f"Undone by force by {entry.undoer}"
+    else:
+        return []
+    why = locked.tx.read_content(locked.run.request).get("why")
+    return [Notice(code=code, message=f"{deed}: {why}" if why else f"{deed}.")]
+
+
+def _effect(entry: UndoRow, finding: Finding, before: JsonObject | None) -> JsonObject:
+    """The values that a merge has put back and kept, or that force has destroyed."""
+    if finding.keep:
+        return {"restored": finding.restored(before), "kept": pick(finding.found or {}, finding.keep)}
+    if entry.force and not finding.is_already_right:
+        overwritten = None if finding.found is None else finding.overwritten(before)
+        return {"restored": finding.restored(before), "overwritten": overwritten}
+    return {}
 
 
 def _tell_overwritten(locked: LockedRun, entry: UndoRow, action: ActionRow) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated
 
 from pydantic import BeforeValidator
@@ -18,6 +19,7 @@ _UNITS = {
     for spelling in spellings.split()
 }
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)?\s*([a-z]*)")
+_TO_THE_MINUTE = re.compile(r"(^|[T ])\d?\d:\d\d(Z|[+-][\d:]+)?$")
 _LONGEST = 10 * 366 * 86400
 
 
@@ -54,3 +56,8 @@ class Rate:
         if rate is None or rate.count < 1 or not window[-1:].isalpha():
             raise ValueError(f'{text!r} is not a rate like "60/hour" or "5/10m"')
         return rate
+
+
+def end_of(text: str, time: datetime) -> datetime:
+    """For the end of a span. To a person, "until 03:38" includes that whole minute."""
+    return time.replace(second=59, microsecond=999_999) if _TO_THE_MINUTE.search(text.strip()) else time

@@ -141,22 +141,53 @@ class Resolve(Reject):
 
 
 class Undo(Between):
+    preview: Name | None = None
+    """The id of a dry run, in place of a selection. Just what it showed is done, or nothing."""
     run: Name | None = None
+    """An agent's run, or an undo for the writes on its list."""
+    runs: Annotated[list[Name], Field(max_length=limits.PAGE_ITEMS)] = []
     action: Name | None = None
+    actions: Annotated[list[Name], Field(max_length=limits.UNDOS_PER_RUN)] = []
+    """Beside those of `runs`."""
     tool: Name | None = None
     user: Name | None = None
+    agent: Name | None = None
+    status: RunStatus | None = None
+    """Of the write's run."""
     target: Target | None = None
     system: Name | None = None
     """Needed where the target names records of several."""
+    leave_out: Annotated[list[Target], Field(max_length=limits.UNDOS_PER_RUN)] = []
+    """The ids of writes, or the names of records."""
     dry_run: StrictBool = False
     force: StrictBool = False
     """Restore the old state even where somebody has changed the record since."""
+    merge: StrictBool = False
+    """Restore the fields that nobody has changed since, and keep the rest."""
     reason: Note | None = None
+    wait: Annotated[float, Field(ge=0, le=limits.WAIT_SECONDS)] = 60
+    """The most seconds for which a dry run is awaited."""
+
+    @property
+    def selection(self) -> JsonObject:
+        """Those of the fields that choose writes which are set."""
+        others = {"preview", "leave_out", "dry_run", "force", "merge", "reason", "wait"}
+        return self.model_dump(mode="json", exclude_defaults=True, exclude=others)
 
     @model_validator(mode="after")
     def _check_selection(self) -> Self:
-        if not (self.run or self.action or self.tool or self.user or self.target or self.since or self.until):
-            raise ValueError("say what to undo: run, action, or any of tool, user, target, since and until")
+        if self.force and self.merge:
+            raise ValueError("force overwrites later changes and merge keeps them, so give only one")
+        if self.preview and (self.selection or self.dry_run):
+            extra = next(iter(self.selection), "dry_run")
+            raise ValueError(f"a preview is confirmed as it stands, so {extra} cannot be given with it")
+        if self.run and (self.runs or self.actions):
+            raise ValueError("give run alone, or put it in runs")
+        if not (self.preview or self.selection.keys() - {"system"}):
+            raise ValueError(
+                "say what to undo: a preview, runs, actions, or any of tool, user, agent, status, target, "
+                "since and until"
+            )
         return self
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic_core import to_json
@@ -57,6 +58,17 @@ def as_json(value: object, what: str, max_bytes: int = limits.PAYLOAD_BYTES) -> 
 def overlay(record: JsonObject, changes: JsonObject) -> JsonObject:
     """The record's own fields, with their values from `changes` where it has them."""
     return {name: changes.get(name, value) for name, value in record.items()}
+
+
+def pick(record: JsonObject, names: Iterable[str]) -> JsonObject:
+    return {name: record[name] for name in names if name in record}
+
+
+def same_field(name: str, one: JsonObject, other: JsonObject) -> bool:
+    """Whether both have the field, with one value. To Python alone, true would equal 1."""
+    if name not in one or name not in other:
+        return False
+    return one[name] == other[name] and isinstance(one[name], bool) == isinstance(other[name], bool)
 
 
 def agree(one: Json, other: Json) -> bool | None:

@@ -26,6 +26,7 @@ _FIXED_STATUS = {
     StopReason.UNKNOWN: RunStatus.HANDED_OFF,
     StopReason.NO_APPROVER: RunStatus.HANDED_OFF,
     StopReason.BLOCKED: RunStatus.HANDED_OFF,
+    StopReason.STALE_PREVIEW: RunStatus.FAILED,
 }
 """For every other reason the run has stopped short, and follows its agent's `on_failure`."""
 

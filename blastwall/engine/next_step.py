@@ -58,6 +58,9 @@ def _decide(locked: LockedRun) -> NextStep:
     if locked.run.kind is RunKind.INGEST:
         file = runs.first_pending_step(locked.tx, locked.run.id)
         return _close(locked) if locked.run.ending else _step(locked, Phase.INGEST, file.step if file else 0)
+    if locked.run.to_check and not locked.run.ending:  # Step 0 compares the whole check with the preview.
+        undo = runs.next_undo(locked.tx, locked.run.id, locked.run.to_check)
+        return _undo(locked, undo) if undo else _step(locked, Phase.UNDO)
     if locked.run.kind is RunKind.UNDO:
         undo = runs.next_undo(locked.tx, locked.run.id)
         return _undo(locked, undo) if undo and (locked.run.ending is None or undo.claimed) else _close(locked)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from blastwall.domain.values import JsonObject
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.transaction import Transaction
@@ -60,9 +61,13 @@ def of_undo(tx: Transaction, run: RunRow) -> str:
     counts = Counter(undo.outcome for undo in runs.undos_of(tx, run.id))
     parts = [f"{counts[outcome]} {words}" for outcome, words in _OUTCOMES.items() if counts[outcome]]
     summary = f"Writes: {', '.join(parts)}." if parts else "There is nothing to undo."
-    return " ".join(
-        [summary, *(warning["message"] for warning in tx.read_content(run.request).get("warnings", []))]
-    )
+    return " ".join([summary, *(warning["message"] for warning in warnings_of(tx, run))])
+
+
+def warnings_of(tx: Transaction, run: RunRow) -> list[JsonObject]:
+    """An undo that has not passed its check has put nothing under supervision."""
+    warnings = tx.read_content(run.request).get("warnings", [])
+    return [each for each in warnings if not (run.to_check and each["code"] == "supervision")]
 
 
 def name_of(action: ActionRow) -> str:

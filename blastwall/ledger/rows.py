@@ -103,6 +103,11 @@ class RunRow:
         return self.status.is_open and self.ending in (None, StopReason.ANSWERED)
 
     @property
+    def to_check(self) -> int | None:
+        """Of an undo that confirms a preview: the next place on its list to check. None once all passed."""
+        return self.terms.get("to_check")
+
+    @property
     def lineage(self) -> list[str]:
         """Its own id, those of the runs that share its caps, and those of the runs that it continues."""
         return list(dict.fromkeys([*self.sharing_caps, *self.terms.get("earlier", [])]))
@@ -291,6 +296,11 @@ class UndoRow(Attempts):
     note: Content | None = None
     claimed: bool = False
     """It has put the write into the state `undoing`, and so must be carried to an end."""
+    merge: bool = False
+    finding: Content | None = None
+    """The record as it was last seen, and what the undo makes of it."""
+    checked: UndoOutcome | None = None
+    """In an undo that confirms a preview: what its check of all writes expects of this one."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 
-from sqlalchemy import Text, all_, any_, bindparam, func, select
+from sqlalchemy import ColumnElement, Text, all_, any_, bindparam, func, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
+from blastwall.domain.findings import Finding
 from blastwall.domain.steps import WORKFLOW_VERSION
 from blastwall.domain.verdicts import Proposal
 from blastwall.infra.statements import Prepared
@@ -58,7 +59,9 @@ _SLOTS_HELD = Prepared(
     )
 )
 _UNDOS = select(undos).where(undos.c.run_id == bindparam("run_id")).order_by(undos.c.position)
-_NEXT_UNDO = _UNDOS.where(undos.c.outcome == UndoOutcome.PENDING).limit(1)
+_NEXT_UNDO = _UNDOS.where(
+    undos.c.outcome == UndoOutcome.PENDING, undos.c.position >= bindparam("start")
+).limit(1)
 
 
 def run(tx: Transaction, run_id: str) -> RunRow | None:
@@ -225,8 +228,25 @@ def undos_of(tx: Transaction, run_id: str) -> list[UndoRow]:
     return tx.rows(UndoRow, _UNDOS, run_id=run_id)
 
 
-def next_undo(tx: Transaction, run_id: str) -> UndoRow | None:
-    return tx.row(UndoRow, _NEXT_UNDO, run_id=run_id)
+def next_undo(tx: Transaction, run_id: str, start: int = 1) -> UndoRow | None:
+    return tx.row(UndoRow, _NEXT_UNDO, run_id=run_id, start=start)
+
+
+def finding_of(tx: Transaction, undo: UndoRow) -> Finding:
+    return Finding(**tx.read_content(undo.finding))
+
+
+def last_sent_undo(tx: Transaction, action_id: str) -> UndoRow | None:
+    sent = select(undos).where(undos.c.action_id == action_id, undos.c.sent_at.is_not(None))
+    return tx.row(UndoRow, sent.order_by(undos.c.run_id.desc()).limit(1))
+
+
+def undos_traced_in(tx: Transaction, run_id: str) -> list[UndoRow]:
+    """Those on the run's own list, and those that have undone its writes."""
+    undone = (
+        select(undos).join(actions).where(actions.c.run_id == run_id, undos.c.outcome == UndoOutcome.UNDONE)
+    )
+    return undos_of(tx, run_id) + tx.rows(UndoRow, undone)
 
 
 def undo_at(tx: Transaction, run_id: str, position: int) -> UndoRow:
@@ -238,9 +258,30 @@ def newer_on_undo_list(
     tx: Transaction, undo: UndoRow, action: ActionRow, outcomes: Collection[UndoOutcome]
 ) -> list[ActionRow]:
     """The newer writes to the same record on this undo's list that came to one of `outcomes`."""
-    above = (undos.c.run_id == undo.run_id, undos.c.position < undo.position, undos.c.outcome.in_(outcomes))
+    above = (undos.c.run_id == undo.run_id, undos.c.position < undo.position, _came_to(outcomes))
     same = select(actions).join(undos).where(*above, records.same_as(tx, action))
     return tx.rows(ActionRow, same.order_by(undos.c.position))
+
+
+def older_on_undo_list(tx: Transaction, undo: UndoRow, action: ActionRow) -> list[ActionRow]:
+    """The writes to the same record that come later on this undo's list, newest first."""
+    below = (undos.c.run_id == undo.run_id, undos.c.position > undo.position)
+    same = select(actions).join(undos).where(*below, records.same_as(tx, action))
+    return tx.rows(ActionRow, same.order_by(undos.c.position))
+
+
+def undos_of_newer_writes(tx: Transaction, undo: UndoRow, action: ActionRow) -> list[UndoRow]:
+    """What has undone later writes to the record, or in this preview would. The newest write comes first."""
+    foreseen = (undos.c.run_id == undo.run_id) & _came_to([UndoOutcome.WOULD_UNDO])
+    later = records.same_as(tx, action), actions.c.sent_at > (action.sent_at or action.created_at)
+    query = select(undos).join(actions).where(*later, (undos.c.outcome == UndoOutcome.UNDONE) | foreseen)
+    return tx.rows(UndoRow, query.order_by(actions.c.sent_at.desc()))
+
+
+def _came_to(outcomes: Collection[UndoOutcome]) -> ColumnElement[bool]:
+    """Until a write's own turn comes, the check of it stands in."""
+    is_pending = undos.c.outcome == UndoOutcome.PENDING
+    return undos.c.outcome.in_(outcomes) | (is_pending & undos.c.checked.in_(outcomes))
 
 
 def _values(states: Collection[ActionState]) -> list[str]:

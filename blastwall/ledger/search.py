@@ -33,6 +33,9 @@ class Selection:
     until: datetime | None = None
     run: str | None = None
     action: str | None = None
+    in_runs: Collection[str] | None = None
+    among: Collection[str] | None = None
+    """For actions: the ids of their runs, and their own."""
     states: Collection[ActionState] | None = None
     status: RunStatus | None = None
     kind: RunKind | None = None
@@ -117,6 +120,11 @@ def find_actions(tx: Transaction, chosen: Selection, cursor: str | None, limit: 
         query = query.where(columns.amount <= chosen.max_amount)
     if chosen.unresolved:
         query = query.where(columns.state.in_(sorted(UNRESOLVED)) | columns.needs_attention)
+    for column, ids in ((columns.run_id, chosen.in_runs), (columns.id, chosen.among)):
+        if ids is not None:
+            query = query.where(column == any_(bindparam(None, list(ids), type_=ARRAY(Text))))
+    if chosen.status is not None:
+        query = query.where(exists().where(runs.c.id == columns.run_id, runs.c.status == chosen.status))
     if chosen.states is not None:
         query = query.where(columns.state.in_(sorted(chosen.states)))
     return tx.rows(ActionRow, _page(query, columns.id, cursor, limit, oldest_first=chosen.oldest_first))

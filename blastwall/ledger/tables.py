@@ -230,6 +230,9 @@ undos = Table(
     Column("not_before", _Time),
     Column("lands_by", _Time),
     Column("sent_at", _Time),
+    _required("merge", Boolean, server_default="false"),
+    Column("finding", _Content),
+    Column("checked", _enum(UndoOutcome)),
     Index("undos_by_outcome", "run_id", "outcome", "position"),
 )
 

@@ -56,6 +56,10 @@ class Rights:
         now = fresh.model_dump(include={"attributes", "types"}) if fresh else {"attributes": {}}
         return self.may_take_back(proposal.model_copy(update=now))
 
+    def may_see_later(self, proposal: Proposal) -> bool:
+        """See what became of the record after the write. Having asked for the write is not enough."""
+        return any(self._ruling(verb, proposal).allowed for verb in (Verb.UNDO, Verb.AUDIT))
+
     def may_undo(self, proposals: Sequence[Proposal]) -> bool:
         """For a whole run: cancel, continue and dismiss it."""
         return self._over_all(Verb.UNDO, proposals)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 from unittest import SkipTest
 
-from blastwall.domain.values import JsonObject
+from blastwall.domain.values import JsonObject, as_json, pick, same_field
 from blastwall.policies.resending import key_is_remembered
 from blastwall.testing import faults
 from blastwall.testing.rig import Rig
@@ -16,7 +16,7 @@ from blastwall.tools.definitions import WriteTool
 from blastwall_client.states import UNSETTLED, ActionState
 from blastwall_client.views import Action
 
-CHECKS = ("lost_reply", "late_commit", "repeat", "refusal", "undo", "undo_twice", "undo_after_edit")
+CHECKS = ("lost_reply", "late_commit", "repeat", "refusal", "undo", "undo_twice", "undo_after_edit", "merge")
 
 _PATIENCE_SECONDS = 120  # Only keeps a failing check from hanging.
 _POLL_SECONDS = 0.05
@@ -135,6 +135,34 @@ class Conformance:
         action = self._take_back(action)
         _expect(trial.state(), edited, "the receiver's state after an undo that met an edit", action)
         _expect_state(action, ActionState.CONFLICT)
+
+    def _merge(self, tool: WriteTool, trial: Trial) -> None:
+        """Gives `undo` one field at a time, as a merge may. A tool that claims nothing passes."""
+        if not tool.options.mergeable:
+            return
+        state = trial.state()
+        with faults.Overheard(tool) as heard:
+            action = self._apply(trial)
+        before = heard.ctx.before or {}
+
+        def read() -> JsonObject:
+            return pick(as_json(heard.call("current"), "current") or {}, before)
+
+        now = read()
+        _expect(bool(before), True, "whether a mergeable write has a `before`")
+        _expect(sorted(now), sorted(before), "the fields of `before` that `current` shows")
+        changed = [name for name in before if not same_field(name, now, before)]
+        # The value that is there already comes first, to catch an undo that pays no heed to `ctx.before`.
+        steps = [pick(now, changed[:1]), *(pick(before, [name]) for name in changed)]
+        for number, values in enumerate(filter(None, steps)):
+            asked = f"an undo whose `ctx.before` is {values}"
+            try:
+                heard.call("undo", before=values, after=pick(now, values), key=f"{action.key}-{number}-undo")
+            except Exception as error:
+                raise AssertionError(f"{asked} raised {error!r}") from error
+            now |= values
+            _expect(read(), now, f"the record after {asked}")
+        _expect(trial.state(), state, "the receiver's state after each field was restored by itself")
 
     def _apply(self, trial: Trial) -> Action:
         action = self._write(trial)

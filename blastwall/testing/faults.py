@@ -4,10 +4,13 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from unittest.mock import patch
 
+from blastwall.domain.values import JsonObject
+from blastwall.tools import Context, Write
 from blastwall.tools.definitions import WriteTool
 
 Call = Callable[[], Awaitable[Any]]
@@ -18,14 +21,8 @@ Call = Callable[[], Awaitable[Any]]
 def intercept(tool: WriteTool, method: str, around: Callable[[Call], Awaitable[Any]]) -> Iterator[None]:
     original = getattr(tool.model, method)
 
-    async def call(*args: Any) -> Any:
-        invocation = tool.runner.start(
-            partial(original, *args), is_async=inspect.iscoroutinefunction(original)
-        )
-        return await invocation.result(tool.options.timeout)
-
     async def replacement(*args: Any) -> Any:
-        return await around(partial(call, *args))
+        return await around(partial(_call, tool, original, *args))
 
     with patch.object(tool.model, method, replacement):
         yield
@@ -45,6 +42,26 @@ def losing_first_reply(tool: WriteTool, method: str) -> Iterator[None]:
 
     with intercept(tool, method, around):
         yield
+
+
+class Overheard(ExitStack):
+    """Notes what `current` is given after a write, so that the tool can then be called directly."""
+
+    def __init__(self, tool: WriteTool) -> None:
+        super().__init__()
+        self._tool, original = tool, tool.model.current
+
+        async def current(write: Write, ctx: Context, receipt: JsonObject) -> Any:
+            self.write, self.ctx, self.receipt, self._loop = write, ctx, receipt, asyncio.get_running_loop()
+            return await _call(tool, original, write, ctx, receipt)
+
+        self.enter_context(patch.object(tool.model, "current", current))
+
+    def call(self, method: str, **context: Any) -> Any:
+        """On the loop that Blastwall called it from, with these changes to its context."""
+        given = self.write, replace(self.ctx, **context), dict(self.receipt)
+        calling = _call(self._tool, getattr(self._tool.model, method), *given)
+        return asyncio.run_coroutine_threadsafe(calling, self._loop).result()
 
 
 class LateCommit(ExitStack):
@@ -83,3 +100,8 @@ class LateCommit(ExitStack):
     def _land_at_last(self) -> None:
         if self._loop:
             asyncio.run_coroutine_threadsafe(self._land(), self._loop).result()
+
+
+async def _call(tool: WriteTool, method: Callable[..., Any], *args: Any) -> Any:
+    invocation = tool.runner.start(partial(method, *args), is_async=inspect.iscoroutinefunction(method))
+    return await invocation.result(tool.options.timeout)

@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from blastwall.api.routing import signing_in
+from blastwall.domain.durations import end_of
 from blastwall.domain.validation import BadFields, describe_errors, plain_errors
 from blastwall.domain.values import shorten
 from blastwall.ledger.rows import TokenKind
@@ -206,6 +207,7 @@ class PageRequest:
             time = datetime.fromisoformat(text)
         except ValueError:
             raise InvalidInput(f"{name}: not a time such as 2026-03-01 14:00") from None
+        time = end_of(text, time) if name == "until" else time
         return time if time.tzinfo else time.replace(tzinfo=self.zone)
 
 

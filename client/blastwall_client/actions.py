@@ -117,10 +117,19 @@ class ActionCalls:
 
     @operation
     def undo(
-        self, *, dry_run: bool = False, force: bool = False, **chosen: str | datetime | None
+        self,
+        *,
+        dry_run: bool = False,
+        force: bool = False,
+        merge: bool = False,
+        **chosen: str | list[str] | float | datetime | None,
     ) -> Exchange[Run]:
-        """Start an undo by run, action, tool, user, target, system, since and until. It takes a reason."""
-        return post(Run, "/undo", dry_run=dry_run, force=force, **chosen)
+        """Start an undo of run, runs, action or actions, or by tool, user, target, time and so on.
+
+        `preview` takes the id of a dry run in their place, and does just what that showed, or nothing.
+        It also takes leave_out and reason.
+        """
+        return post(Run, "/undo", dry_run=dry_run, force=force, merge=merge or None, **chosen)
 
     @operation
     def propose_again(self, action: Action, note: str | None = None) -> Exchange[Run]:

@@ -41,6 +41,7 @@ class StopReason(StrEnum):
     UNKNOWN = "unknown"
     CANCELLED = "cancelled"
     ERROR = "error"
+    STALE_PREVIEW = "stale_preview"
 
 
 class OnFailure(StrEnum):

@@ -81,6 +81,8 @@ class Action(BaseModel):
     batch: bool
     undoable: bool
     """Whether the tool has an undo, and Blastwall has all that this takes."""
+    mergeable: bool = False
+    """Whether an undo can restore some of its fields and keep the rest."""
     created_at: datetime
     expires_at: datetime | None
 
@@ -94,7 +96,37 @@ class UndoItem(BaseModel):
     outcome: UndoOutcome
     reason: Notice | None
     restores: JsonObject | None
-    """The write's `before`."""
+    """The write's `before`, or those of its fields that go back. Empty if nothing needs sending."""
+    before: JsonObject | None = None
+    written: JsonObject | None = None
+    """The record as the write left it."""
+    now: JsonObject | None = None
+    """As the undo found it, or would after undoing the newer writes. None if it is gone or was not read."""
+    gone: bool = False
+    """The record has been deleted since the write."""
+    keeps: list[str] = []
+    """The fields whose later value a merge leaves."""
+    overwrites: list[str] = []
+    """The fields whose later value force destroys."""
+    mergeable: bool = False
+    previewed: JsonObject | None = None
+    """If the write differs from its preview: `now` as that showed it."""
+
+
+class UndoInfo(BaseModel):
+    """How an undo was asked for, and how far it has got."""
+
+    force: bool
+    merge: bool
+    preview: str | None
+    """The preview that it confirms."""
+    confirmed_as: str | None
+    """Of a preview: the undo that has confirmed it."""
+    checking: bool
+    """It is still comparing its writes with the preview, and has changed nothing."""
+    done: int
+    """The writes that it has dealt with, or while `checking` has compared."""
+    total: int
 
 
 class Question(BaseModel):
@@ -141,6 +173,7 @@ class Run(BaseModel):
     """Of an undo: the writes that it is about."""
     undo: list[UndoItem]
     """The list of an undo, or of the run's own roll-back, newest write first."""
+    undo_info: UndoInfo | None = None
     turns: int
     tokens: int
     created_at: datetime

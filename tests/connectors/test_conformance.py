@@ -28,7 +28,7 @@ made.url = "http://{host}/credits/{{_id}}"
 [connectors.crm]
 type = "sql"
 url = "sqlite:///{database}"
-tables.things.writable = ["name", "status"]
+tables.things.writable = ["name", "status", "size"]
 [connectors.mail]
 type = "smtp"
 host = "127.0.0.1"
@@ -75,12 +75,34 @@ class Stow(Shelve):
             raise Refused
 
 
+dial = {}
+
+
+@careless.write(tier=1, owner="lee", on_misfire="Undo it.", mergeable=True)
+class Turn(Write):
+    """Claims to be mergeable, and its undo sets both fields whatever it is asked."""
+
+    def preview(self, ctx):
+        return Preview(target="dial", before=dict(dial), after={"left": 1, "right": 1})
+
+    def apply(self, ctx):
+        dial.update(ctx.after)
+
+    def current(self, ctx, receipt):
+        return dict(dial)
+
+    def undo(self, ctx, receipt):
+        dial.update({"left": 0, "right": 0} | ctx.before)
+
+
 class Receivers:
     """Each method that is named after a tool sets up a trial of it."""
 
     def __init__(self, database, billing, relay, mailpit):
         self.database, self.billing, self.relay, self.mailpit = database, billing, relay, mailpit
-        self.sql("CREATE TABLE things (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, status TEXT)")
+        self.sql(
+            "CREATE TABLE things (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, status TEXT, size INT)"
+        )
         self.sql("CREATE TABLE done (name TEXT)")
         self.sql("CREATE TABLE locks (name TEXT)")
         for write in SQL_WRITES:
@@ -120,11 +142,13 @@ class Receivers:
         return self.row_trial("insert", name, {"name": name})
 
     def update(self, name):
-        return self.row_trial("update", name, {"id": self.row(name), "status": "new"})
+        return self.row_trial("update", name, {"id": self.row(name), "status": "new", "size": 2})
 
     def delete(self, name):
         key = self.row(name)
-        return self.row_trial("delete", name, {"id": key}, f"INSERT INTO things VALUES ({key}, ?, 'theirs')")
+        return self.row_trial(
+            "delete", name, {"id": key}, f"INSERT INTO things VALUES ({key}, ?, 'theirs', 1)"
+        )
 
     def send_mail(self, name):
         def count():
@@ -232,3 +256,10 @@ def test_a_careless_tool_is_caught(suite, tool, check, complaint):
     )
     with pytest.raises(AssertionError, match=complaint):
         suite.check(check, trial)
+
+
+def test_a_false_claim_to_be_mergeable_is_caught(suite):
+    dial.update(left=0, right=0)
+    trial = Trial(tool="turn", args={}, landed=lambda: dial["left"], state=dial.copy, refusing=locking)
+    with pytest.raises(AssertionError, match=r"the record after an undo whose `ctx\.before` is"):
+        suite.check("merge", trial)

@@ -372,12 +372,15 @@ def test_a_new_undo_is_held_back_while_an_earlier_one_may_land(make_world):
     assert len(world.receiver.requests["set_status.undo"]) == 1
 
 
-def test_a_conflict_holds_back_the_older_undos_of_other_runs(world):
+@pytest.mark.parametrize(
+    ("by_hand", "expected"), [("paused", [["conflict"], ["held_back"]]), ("won", [["undone"], ["conflict"]])]
+)
+def test_an_edit_stops_the_older_undos_of_other_runs_even_if_it_sets_their_value(world, by_hand, expected):
     older, newer = world.play(mark("won"), "Done."), world.play(mark("lost"), "Done.")
-    world.receiver.customers["1"]["status"] = "won"
+    world.receiver.customers["1"]["status"] = by_hand
 
-    assert [outcomes(world.undo(run=run.id)) for run in (newer, older)] == [["conflict"], ["held_back"]]
-    assert world.receiver.status() == "won"
+    assert [outcomes(world.undo(run=run.id)) for run in (newer, older)] == expected
+    assert world.receiver.status() == by_hand
 
 
 def test_later_writes_that_changed_a_field_and_changed_it_back_stay(world):

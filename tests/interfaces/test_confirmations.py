@@ -2,6 +2,7 @@
 
 import io
 import sys
+from datetime import datetime
 
 import pytest
 
@@ -88,6 +89,14 @@ def test_at_a_terminal_an_undo_takes_back_just_what_it_showed(world, as_user, te
     terminal("y", lambda: run.write("set_status", customer_id="3", status="won"))
     as_user("ana", "undo", "--tool", "set_status")
     assert (world.receiver.status("1"), world.receiver.status("3")) == ("lead", "won")
+
+    terminal("y", lambda: world.receiver.customers["3"].update(status="paused"))
+    said = as_user("ana", "undo", run.id, "--force", status=3)
+    assert 'written "won", previewed "won", now "paused"' in said
+    minute = f"{datetime.now():%Y-%m-%dT%H:%M}"  # noqa: DTZ005 (the command reads local time)
+    undo = as_user("ana", "undo", run.id, run.id, "--until", minute, "--merge", "--yes", "--json", status=3)
+    assert as_user("ana", "dismiss", undo["id"], "--json")["done"] == [undo["undo"][0]["action"]]
+    assert world.receiver.status("3") == "paused"
 
 
 def test_an_approval_that_is_not_the_last_shows_the_progress(world, as_user):

@@ -65,7 +65,9 @@ BARRED = {
     "GET /notifications/{notification_id}": (404, 404),
     "GET /what-if": (403, 200),
     "POST /what-if": (403, 200),
-    "POST /undo": (404, 403),
+    "GET /undo/{run_id}": (404, 303),
+    "POST /undo": (404, 422),
+    "POST /undo/dismiss": (409, 409),
     "POST /undo/preview": (404, 403),
     **dict.fromkeys(
         ("POST /halt", "POST /resume", "POST /tools/{name}/promote", "POST /tools/{name}/demote"), (403, 403)
@@ -112,6 +114,7 @@ def test_every_route_refuses_those_who_may_not_use_it(site):
     query = {"thread": "private", "target": f"customer/{number}"}
     form = {"digest": action.digest, f"row:{action.id}": action.digest, f"keep:{action.id}": "on"}
     form |= {"outcome": "applied", "answer": "yes", "run": run.id, "task": "list customers", "token": "x"}
+    form["stuck"] = action.id
     nobody, forger, zed, ivy = (
         site.stranger(),
         site.stranger(Authorization="Bearer bw_x"),

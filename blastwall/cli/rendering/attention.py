@@ -56,7 +56,7 @@ def _command_for(action: Action) -> str | None:
     if action.undo_in_doubt:
         return f"resolve {action.id} undone|applied"
     if action.state in UNDO_STUCK:
-        return f"undo {action.id} --force, or blastwall dismiss {action.id}"
+        return f"undo {action.id} {'--merge|' if action.mergeable else ''}--force, or blastwall dismiss {action.id}"
     return f"resolve {action.id} applied|failed" if action.state is ActionState.UNKNOWN else None
 
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from blastwall.cli.rendering.actions import print_card, print_state, title_of
 from blastwall.cli.rendering.documents import print_citations
-from blastwall.cli.rendering.lines import Part, compact, dim, say, state, when
+from blastwall.cli.rendering.lines import Part, dim, say, state, when
+from blastwall.cli.rendering.undos import print_undo_list, print_ways_on
 from blastwall.domain.values import shorten
 from blastwall.policies.patterns import matches
-from blastwall_client.states import ActionState, RunKind, RunStatus, StopReason, UndoOutcome
+from blastwall_client.states import ActionState, RunKind, RunStatus, StopReason
 from blastwall_client.views import Question, Run
 
 
@@ -20,15 +21,11 @@ def print_run(run: Run) -> None:
     print_heading(run)
     for action in run.actions if run.kind is RunKind.AGENT and not run.undo else ():
         (print_card if action.state is ActionState.AWAITING else print_state)(action, 2)
-    for item in run.undo:
-        say(state(item.outcome), f"  {item.tool} on {item.target}  ", dim(item.action), indent=2)
-        if item.reason:
-            say(item.reason.message, indent=4)
-        elif item.restores and item.outcome in (UndoOutcome.UNDONE, UndoOutcome.WOULD_UNDO):
-            say(dim("back to "), compact(item.restores), indent=4)
+    print_undo_list(run)
     if run.answer:
         say(run.answer)
         print_not_done(run)
+    print_ways_on(run)
     if run.withheld:
         say(dim("It holds writes or reads that you may not see. They are left out."))
     print_citations(run.citations)

@@ -131,6 +131,9 @@ def _print_details(name: str, data: JsonObject) -> None:
         say(dim("note: "), data["note"], indent=_INDENT)
     for name, account in data.get("acted_as", {}).items():
         say(dim(f"in {name} as: "), account, indent=_INDENT)
+    for key in ("restored", "kept", "overwritten") if name == "undone" else ():
+        if data.get(key):
+            say(dim(f"{key}: "), compact(data[key]), indent=_INDENT)
     if "receipt" in data:
         say(dim("receipt: "), compact(data["receipt"]), indent=_INDENT)
 

@@ -78,7 +78,10 @@ def register(
             f"a write to {records.noun} leaves no marker, so a miss never proves anything"
         )
     model.records, model.timeout = records, settings.timeout
-    options = tool_options(settings, description) | {"honours_key": honours_key}
+    options = tool_options(settings, description) | {
+        "honours_key": honours_key,
+        "mergeable": issubclass(model, Update),
+    }
     with place.registering():
         toolkit.write(name=model.__name__, attributes=[*records.attributes({}), "no_undo"], **options)(model)
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 from blastwall.connectors.hosted.fields import plain
 from blastwall.connectors.hosted.records import OUTSIDE_CHANGES, Record, Records
 from blastwall.connectors.rest import PartialWrite, Session, differing, gone_or_hidden, with_undo_obstacle
-from blastwall.domain.values import JsonObject
+from blastwall.domain.values import JsonObject, overlay
 from blastwall.tools import Conflict, Context, Preview, Refused, RetryLater
 
 NOT_AS_SENT = "not_as_sent"
@@ -167,7 +167,7 @@ class Update(RecordWrite):
             record = self.records.require(session, self.id)
             if not (changes := _changes(record, ctx.before)):
                 return
-            written = (ctx.after or {}) | receipt.get(NOT_AS_SENT, {})
+            written = overlay(ctx.after or {}, receipt.get(NOT_AS_SENT, {}))
             if not ctx.force and (changed := differing(record.values, written)):
                 raise Conflict(f"Someone has changed {', '.join(changed)} since. Their change stays.")
             try:

@@ -47,6 +47,8 @@ def add_write(
             for field in names:
                 (place / key).choose(field, model.body_fields())
         attributes += [] if settings.restores is None else ["no_undo"]
+        if "mergeable" not in settings.model_fields_set:  # A PUT may clear the fields that it leaves out.
+            options["mergeable"] = settings.method != "PUT" or settings.replaces
     with place.registering():
         toolkit.write(name=name, attributes=attributes, **options)(model)
 

@@ -32,6 +32,7 @@ def load(place: Place, table: dict[str, Any], people: People) -> Toolkit:
         if isinstance(tool, WriteSettings):
             model = _model(here, name, tool, settings)
             model.api, model.settings = api, tool
+            options["mergeable"] = issubclass(model, Update)
             with here.registering():
                 toolkit.write(name=name, attributes=model.attribute_names, **options)(model)
         else:

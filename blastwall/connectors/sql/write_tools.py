@@ -53,8 +53,9 @@ def add_write(
     shown = [*arguments, *filled] if base is Insert else [*table.key, *table.readable]
     attributes = [table.columns[column].argument for column in shown]
     attributes += [join.name for join in table.shown_joins]
+    options = tool_options(settings, description) | {"mergeable": base is Update}
     with place.registering():
-        toolkit.write(name=name, attributes=attributes, **tool_options(settings, description))(model)
+        toolkit.write(name=name, attributes=attributes, **options)(model)
 
 
 def _check_round_trip(place: Place, table: Table, names: Iterable[str]) -> None:

@@ -271,14 +271,14 @@ class Update(RowWrite):
 
     def _undo(self, connection: sa.Connection, ctx: Context, key: JsonObject, receipt: JsonObject) -> None:
         assert ctx.before is not None
-        names = self._watched()
+        names = [name for name in self._watched() if name in ctx.before]
         row = self.table.read(connection, key, names, lock=True)
         if row is None:
             raise Conflict(f"Someone has deleted {self.table.label(key)}.")
         if not _differing(row, ctx.before, names):
             return
-        if not ctx.force:
-            self._check_untouched(ctx, row, names, receipt)
+        if not ctx.force:  # The receipt's fingerprint is of all the columns, and a merge restores only some.
+            self._check_untouched(ctx, row, names, receipt if names == self._watched() else {})
         self.table.update(connection, key, _pick(ctx.before, names))
         if not ctx.force:
             self._check_restored(connection, key, _pick(ctx.before, names))

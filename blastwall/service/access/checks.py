@@ -46,7 +46,7 @@ class Access(Viewer):
         """The run, if the caller may see all of it, as an export or a replay needs."""
         run = self.run(run_id)
         is_whole = self.sees_everything(run) and not self.masked_writes(run)
-        if not is_whole or (with_attributes and self.forbidden_steps(run)):
+        if not is_whole or (with_attributes and (self.forbidden_steps(run) or self.misses_later_values(run))):
             raise Forbidden(f"{run.id} holds what {self.user.name} may not see; all of it takes `audit`")
         return run
 

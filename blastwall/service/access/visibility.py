@@ -8,6 +8,7 @@ from functools import cache, cached_property, partial
 from blastwall.domain.people import Person
 from blastwall.domain.planning import DOCUMENT_TOOLS, ToolCard
 from blastwall.domain.readers import Reader
+from blastwall.domain.redaction import MASKED
 from blastwall.domain.values import Json, JsonObject
 from blastwall.engine.approvals import tally_of
 from blastwall.engine.engine import Engine
@@ -103,6 +104,23 @@ class Viewer:
     def masked(self, action: ActionRow, value: Json) -> Json:
         """A part of a write's preview or receipt, as the person may see it."""
         return masked(self.policy, self.user, action.agent, action.tool, value) if self._has_masks else value
+
+    def later_values(self, action: ActionRow, undoer: str | None, values: JsonObject) -> JsonObject:
+        """What others have put in a write's record since, which an undo has read with the undoer's rights."""
+        if not values or undoer == self.user.name:
+            return values
+        may_see = not self._agent and self.rights(action).may_see_later(runs.proposal_of(self.tx, action))
+        return values if may_see else dict.fromkeys(values, MASKED)
+
+    def misses_later_values(self, run: RunRow) -> bool:
+        undos = runs.undos_traced_in(self.tx, run.id)
+        self.tx.preload(undo.finding for undo in undos)
+        found = {undo: values for undo in undos if (values := runs.finding_of(self.tx, undo).found)}
+        actions = runs.actions_by_id(self.tx, {undo.action_id for undo in found})
+        return any(
+            self.later_values(actions[undo.action_id], undo.undoer, values) != values
+            for undo, values in found.items()
+        )
 
     def digest(self, action: ActionRow, digest: str | None = None) -> str:
         """The write's digest, or an earlier one, as the person may see it."""

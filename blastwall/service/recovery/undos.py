@@ -2,39 +2,41 @@
 
 from functools import partial
 
-from blastwall.compensations.listing import LISTED, RESEND, enlist, newest_first, supervise, to_supervise
-from blastwall.domain import limits
+from blastwall.compensations.listing import RESEND, begin, enlist, to_supervise
 from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Reject, Resolve, Undo
+from blastwall.domain.values import JsonObject
 from blastwall.infra.settings import DEFAULT_AGENT
-from blastwall.ledger import runs, search
+from blastwall.ledger import runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, RunRow
-from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
-from blastwall.policies.patterns import ANY
 from blastwall.service.access import refusals
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.approvals.checks import check_cannot_land, said, standing_of
 from blastwall.service.approvals.repeats import is_repeat
+from blastwall.service.recovery import undo_selection
+from blastwall.service.recovery.undo_selection import Chosen
 from blastwall.service.runs import lookups
 from blastwall.service.runs.showing import show_action, show_run
-from blastwall_client.errors import Forbidden, InvalidInput, Stale, TooLarge
+from blastwall_client.errors import Forbidden, InvalidInput, Stale
 from blastwall_client.states import UNDO_STUCK, ActionState, RunKind, RunStatus
 from blastwall_client.verdicts import Notice
 from blastwall_client.views import Action, Run
 
-_PREVIEW_SECONDS = 60
-
 
 async def undo(caller: Caller, request: Undo) -> Run:
-    """Start a run that undoes the chosen writes, newest first. A dry run is its preview, and is awaited."""
-    named = {} if request.dry_run else request.model_dump(include={"run", "action"})
+    """Start a run that undoes the chosen writes, newest first. A dry run is its preview, and is awaited.
+
+    Confirming a preview again gives the run of the first confirmation.
+    """
+    named = {} if request.dry_run else {"run": request.run or request.preview, "action": request.action}
     async with refusals.traced(caller, "undo", **named):
-        run = await caller.ledger.transact(partial(_create, caller, request))
-    await caller.starter.start(run.id, run.kind)
-    return await lookups.run(caller, run.id, _PREVIEW_SECONDS) if request.dry_run else run
+        run = await caller.ledger.transact(partial(_confirm if request.preview else _select, caller, request))
+    if run.status.is_open:
+        await caller.starter.start(run.id, run.kind)
+    return await lookups.run(caller, run.id, request.wait) if request.dry_run and request.wait else run
 
 
 async def dismiss(caller: Caller, action_id: str, request: Reject) -> Action:
@@ -88,22 +90,55 @@ def _lock_stuck(access: Access, action_id: str) -> tuple[LockedRun, ActionRow]:
     return locked, action
 
 
-def _create(caller: Caller, request: Undo, tx: Transaction) -> Run:
-    access, name, run_id = Access(caller, tx), caller.user.name, new_id("run")
-    actions, warnings = _select(access, request)
-    owners = to_supervise(caller.engine, tx, actions, force=request.force)
+def _select(caller: Caller, request: Undo, tx: Transaction) -> Run:
+    access = Access(caller, tx)
+    chosen = undo_selection.of_selection(access, request)
+    locked = _create(access, request, chosen, {})
+    if not request.dry_run:
+        begin(caller.engine, locked, chosen.actions, force=request.force)
+    return show_run(access, locked.run)
+
+
+def _confirm(caller: Caller, request: Undo, tx: Transaction) -> Run:
+    access = Access(caller, tx)
+    shown = LockedRun.lock(tx, access.run(str(request.preview)).id)
+    preview = shown.run
+    if preview.kind is not RunKind.UNDO or not preview.dry_run:
+        raise InvalidInput(f"preview: {preview.id} is not the dry run of an undo")
+    if preview.requester != caller.user.name:  # It read the records as that person, with their rights.
+        raise Forbidden(f"that preview is {preview.requester}'s; preview the undo yourself, and confirm that")
+    if first := preview.terms.get("confirmed_as"):
+        return show_run(access, access.run(first))
+    if preview.status is not RunStatus.COMPLETED:
+        raise Stale(f"the preview is {preview.status}; only a completed one can be confirmed")
+    how = {name: bool(preview.terms.get(name)) for name in ("force", "merge")}
+    if extra := [name for name in how if getattr(request, name) and not how[name]]:
+        raise InvalidInput(f"{extra[0]}: the preview was made without it; make one with it, and confirm that")
+    chosen = undo_selection.of_preview(access, preview, request.leave_out)
+    why = request.reason or tx.read_content(preview.request).get("why")
+    asked = request.model_copy(update=how | {"reason": why})
+    locked = _create(access, asked, chosen, {"preview": preview.id, "to_check": 1})
+    shown.set(terms=preview.terms | {"confirmed_as": locked.run.id})
+    shown.record("preview_confirmed", actor=caller.user.name, undo_run=locked.run.id)
+    return show_run(access, locked.run)
+
+
+def _create(access: Access, request: Undo, chosen: Chosen, terms: JsonObject) -> LockedRun:
+    tx, name, run_id = access.tx, access.user.name, new_id("run")
     will = "Undoing this puts" if request.dry_run else "This has put"
-    warnings += [
+    warnings = chosen.warnings + [
         Notice(code="supervision", message=f"{will} {tool} under supervision for the agent {agent}.")
-        for agent, tool in owners
+        for agent, tool in to_supervise(access.engine, tx, chosen.actions, force=request.force)
     ]
-    chosen = request.model_dump(mode="json", exclude_none=True, exclude={"dry_run", "force", "reason"})
-    task = "Undo " + ", ".join(f"{key} {value}" for key, value in chosen.items())
     asked = {
-        "task": f"{task}: {request.reason}" if request.reason else task,
+        "task": f"{chosen.title}: {request.reason}" if request.reason else chosen.title,
+        "title": chosen.title,
+        "why": request.reason,
         "warnings": [warning.model_dump() for warning in warnings],
     }
-    agents = {action.agent for action in actions}
+    how = {"force": request.force, "merge": request.merge}
+    resend = {RESEND: True} if request.force and chosen.is_one_write else {}
+    agents = {action.agent for action in chosen.actions}
     run = RunRow(
         id=run_id,
         kind=RunKind.UNDO,
@@ -111,62 +146,13 @@ def _create(caller: Caller, request: Undo, tx: Transaction) -> Run:
         agent=agents.pop() if len(agents) == 1 else DEFAULT_AGENT,
         dry_run=request.dry_run,
         request=tx.store_content(run_id, asked),
-        terms={RESEND: True} if request.force and request.action else {},
+        terms=chosen.terms | how | resend | terms,
         created_at=tx.now,
         updated_at=tx.now,
     )
     locked = LockedRun.create(tx, run)
     assert locked is not None
-    nature = {"dry_run": run.dry_run, "force": request.force, "writes": len(actions), **standing_of(access)}
-    locked.record("run_started", run.request, actor=name, **nature)
-    enlist(locked, actions, name, force=request.force)
-    if (
-        request.run
-        and not request.dry_run
-        and (undone := access.run(request.run)).status is RunStatus.HANDED_OFF
-    ):
-        LockedRun.lock(tx, undone.id).set(settled=True)
-    if not request.dry_run:
-        supervise(locked, owners, name)
-    return show_run(access, locked.run)
-
-
-def _select(access: Access, request: Undo) -> tuple[list[ActionRow], list[Notice]]:
-    name, run_id = access.caller.user.name, None
-    if request.action:
-        access.action(request.action)
-    if request.run:
-        run = access.run(request.run)
-        if run.kind is not RunKind.AGENT:
-            raise InvalidInput(f"run: {run.id} is of the kind {run.kind}, and has no writes of its own")
-        run_id = run.id
-    selection = Selection(
-        **request.model_dump(include={"action", "tool", "target", "system", "since", "until"}),
-        run=run_id,
-        user=access.searched_user(request.user),
-        states=None if request.action else LISTED,
-        by_sending=True,
-    )
-    found = search.find_actions(access.tx, selection, None, limits.UNDOS_PER_RUN + 1)
-    if len(found) > limits.UNDOS_PER_RUN:
-        raise TooLarge(f"that selects more than the limit of {limits.UNDOS_PER_RUN:,} writes; narrow it")
-    found = newest_first(found)
-    access.tx.preload(action.proposal for action in found)
-    permitted = {action.id: action for action in found if access.may_undo(action)}
-    barred = sum(action.id not in permitted and access.sees_action(action) for action in found)
-    if barred and (request.run or not permitted):
-        which = f"{barred} of these {barred + len(permitted)} writes"
-        raise Forbidden(
-            f"the policy does not let {name} undo {which}; that takes a present right to the record"
-        )
-    if (
-        request.target
-        and not request.run
-        and len(systems := {action.system for action in permitted.values()}) > 1
-        and request.target != ANY
-    ):
-        raise InvalidInput(
-            f"target: it names records of {' and '.join(sorted(systems))}; give the system, or a tool"
-        )
-    left_out = Notice(code="left_out", message=f"Writes that {name} may not undo are left out: {barred}.")
-    return list(permitted.values()), [left_out] if barred else []
+    nature = {"dry_run": run.dry_run, "writes": len(chosen.actions), "preview": request.preview}
+    locked.record("run_started", run.request, actor=name, **nature | how | standing_of(access))
+    enlist(locked, chosen.actions, name, force=request.force, merge=request.merge)
+    return locked

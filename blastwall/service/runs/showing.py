@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from blastwall.domain.planning import Outcome
 from blastwall.domain.values import JsonObject
 from blastwall.engine.receipts import NO_RECEIPT
-from blastwall.engine.summaries import count_failed, of_not_done
+from blastwall.engine.summaries import count_failed, of_not_done, warnings_of
 from blastwall.infra.settings import Settings
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, EventRow, NotificationRow, RunRow, StepRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.visibility import Viewer
 from blastwall.service.runs.holdups import follow_ups_of, holdup_of
+from blastwall.service.runs.showing_undos import show_undo_info, show_undo_items
 from blastwall_client.states import NOT_UNDONE, ActionState, RunKind, StopReason
-from blastwall_client.views import Action, CallOutcome, Event, Notification, Question, Run, UndoItem
+from blastwall_client.views import Action, CallOutcome, Event, Notification, Question, Run
 
 _ALWAYS_TOLD = ("stopping", "run_closed", "continued", "hand_off_dismissed", "rolling_back", "erased")
 _PAGES = {
@@ -23,14 +24,15 @@ _PAGES = {
     "trigger_over_rate": "/notifications",
 }
 """For the notifications that are about more than their run."""
-_OF_RECORD = {"before", "after", "attributes", "receipt", "written"}
+_LATER_VALUES = {"found", "kept", "overwritten"}
+_OF_RECORD = {"before", "after", "attributes", "receipt", "written", "restored", *_LATER_VALUES}
 
 
 def show_run(viewer: Viewer, run: RunRow) -> Run:
     tx, closed = viewer.tx, not run.status.is_open
     rows = runs.concerned_by(tx, run)
     undos = runs.undos_of(tx, run.id) if run.kind is RunKind.UNDO or run.rolling_back else []
-    tx.preload([run.request, run.result, *(undo.note for undo in undos), *_contents_of(rows)])
+    tx.preload([run.request, run.result, *_contents_of(rows)])
     all_writes, everything = viewer.sees_all_writes(run), viewer.sees_everything(run)
     actions = {row.id: show_action(viewer, row) for row in rows if all_writes or viewer.sees_action(row)}
     request, result = tx.read_content(run.request), tx.read_content(run.result) if closed else {}
@@ -38,7 +40,8 @@ def show_run(viewer: Viewer, run: RunRow) -> Run:
     if not (everything or (all_writes and not is_planners)):
         result = {}
     own = [row for row in rows if row.id in actions and row.run_id == run.id]
-    not_undone = sum(undo.outcome in NOT_UNDONE and undo.action_id in actions for undo in undos)
+    is_stale = run.ending is StopReason.STALE_PREVIEW
+    not_undone = sum((is_stale or undo.outcome in NOT_UNDONE) and undo.action_id in actions for undo in undos)
     return Run(
         id=run.id,
         kind=run.kind,
@@ -61,20 +64,10 @@ def show_run(viewer: Viewer, run: RunRow) -> Run:
         failed_writes=not_undone if run.kind is RunKind.UNDO and not run.dry_run else count_failed(own),
         value=result.get("value"),
         citations=result.get("citations", []),
-        warnings=request.get("warnings", []),
+        warnings=warnings_of(tx, run),
         actions=list(actions.values()),
-        undo=[
-            UndoItem(
-                action=undo.action_id,
-                tool=actions[undo.action_id].tool,
-                target=actions[undo.action_id].target,
-                outcome=undo.outcome,
-                reason=tx.read_content(undo.note).get("reason"),
-                restores=actions[undo.action_id].before,
-            )
-            for undo in undos
-            if undo.action_id in actions
-        ],
+        undo=show_undo_items(viewer, run, undos, {row.id: row for row in rows if row.id in actions}),
+        undo_info=show_undo_info(run, undos),
         turns=run.turns,
         tokens=run.tokens,
         created_at=run.created_at,
@@ -138,6 +131,7 @@ def show_action(viewer: Viewer, row: ActionRow) -> Action:
         escalated=row.escalated,
         batch=row.batch,
         undoable=has_undo and NO_RECEIPT not in outcome,
+        mergeable=tool is not None and tool.options.mergeable and bool(proposal.before),
         created_at=row.created_at,
         expires_at=row.expires_at if row.state in (ActionState.AWAITING, ActionState.APPROVED) else None,
     )
@@ -164,6 +158,7 @@ def show_events(viewer: Viewer, run: RunRow, rows: Sequence[EventRow]) -> list[E
     tx.preload(content for row in rows for content in row.contents)
     events, forbidden = [show_event(tx, row) for row in rows], viewer.forbidden_steps(run)
     masked = {action.id: action for action in viewer.masked_writes(run)}
+    _hide_later_values(viewer, run, events)
     for event in events:
         if action := masked.get(event.data.get("action", "")):
             event.data |= {key: viewer.masked(action, event.data[key]) for key in _OF_RECORD & {*event.data}}
@@ -186,6 +181,16 @@ def show_events(viewer: Viewer, run: RunRow, rows: Sequence[EventRow]) -> list[E
         elif row.kind in _ALWAYS_TOLD:
             shown.append(event.model_copy(update={"data": row.data}))
     return shown
+
+
+def _hide_later_values(viewer: Viewer, run: RunRow, events: Sequence[Event]) -> None:
+    of_undos = [event for event in events if event.kind in ("undo_concluded", "write_undone")]
+    holding = [(event, key) for event in of_undos for key in _LATER_VALUES if event.data.get(key)]
+    actions = runs.actions_by_id(viewer.tx, {event.data["action"] for event, _ in holding})
+    for event, key in holding:
+        is_undo = run.kind is RunKind.UNDO
+        undoer = event.actor if event.kind == "write_undone" else run.requester if is_undo else None
+        event.data[key] = viewer.later_values(actions[event.data["action"]], undoer, event.data[key])
 
 
 def _is_before_hidden(viewer: Viewer, run: RunRow, step: int | None) -> bool:

@@ -15,7 +15,7 @@ from blastwall.web.rendering import url
 from blastwall.web.routing import Pages
 from blastwall.web.timeline import entries_of
 from blastwall_client.errors import NotFound
-from blastwall_client.states import RunStatus
+from blastwall_client.states import RunKind, RunStatus
 
 pages = Pages()
 _FILTERS = ("user", "tool", "target", "status", "since", "until")
@@ -31,9 +31,13 @@ async def search(request: PageRequest) -> Response:
             return request.go(url("/actions", wanted))
         return request.go(url("/runs", (await lookups.run(request.caller, wanted)).id))
     chosen = request.parse(RunFilter, *_FILTERS, "cursor", limit=_RUNS_A_PAGE)
+    found = await lookups.find_runs(request.caller, chosen)
+    writes = [action for run in found.items if run.kind is RunKind.AGENT for action in run.actions]
+    can = await abilities.over_actions(request.caller, [action.id for action in writes])
     return request.page(
         "runs",
-        found=await lookups.find_runs(request.caller, chosen),
+        found=found,
+        to_undo={action.run for action in writes if action.id in can and can[action.id].undo},
         asked={name: request.query.get(name, "") for name in _FILTERS},
         tools=sorted(request.caller.engine.catalog.writes),
         statuses=list(RunStatus),
