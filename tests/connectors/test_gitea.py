@@ -174,7 +174,7 @@ def test_an_undo_keeps_a_colleagues_edit_and_admits_what_it_cannot_restore(site,
     index = gitea.api("POST", "/repos/acme/app/issues", by="lee", title="Slow")["number"]
     run = site.outside()
     assigned = approved(site, run, "edit_issue", index=index, assignees=["lee", "ana"])
-    renamed = approved(site, run, "edit_issue", index=index, title="Very slow")
+    renamed = approved(site, run, "edit_issue", index=index, title="Very slow", body="Wrong")
     dated = run.write("gitea_issue_edit_issue", **REPO, index=index, due_date="2030-01-31T12:00:00Z")
     assert (assigned.tier, dated.tier) == (2, 3)
     assert "An undo cannot restore due_date." in dated.reasons[0].message
@@ -184,5 +184,7 @@ def test_an_undo_keeps_a_colleagues_edit_and_admits_what_it_cannot_restore(site,
     outcomes = [undo(site, "ana", action=action.id).undo[0].outcome for action in (assigned, renamed)]
     assert (outcomes, issue(gitea, index)) == (
         ["undone", "conflict"],
-        ("Slow on Mondays", "", "open", [], []),
+        ("Slow on Mondays", "Wrong", "open", [], []),
     )
+    undo(site, "ana", action=renamed.id, merge=True)
+    assert issue(gitea, index) == ("Slow on Mondays", "", "open", [], [])
