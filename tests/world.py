@@ -1,6 +1,7 @@
 """A running Blastwall, its receiver, its model and its people."""
 
 import itertools
+import json
 import time
 import uuid
 
@@ -8,6 +9,7 @@ import psycopg
 
 from blastwall.ledger.chain import link
 from blastwall.ledger.rows import EventRow
+from blastwall.testing import RawReply
 
 POLICY = """\
 p, role:sales, use,     set_status,  customer/*, owner == user,     allow
@@ -44,6 +46,17 @@ def eventually(is_so, seconds=60):
         assert time.monotonic() < until, "it never came true"
         time.sleep(0.03)
     return value
+
+
+def streamed(start, gate, rest="", finish="stop"):
+    """A model's reply that stops after `start` until the event `gate` is set."""
+
+    def events():
+        yield f"data: {json.dumps({'choices': [{'delta': {'content': start}}]})}\n\n"
+        gate.wait(120)
+        yield f"data: {json.dumps({'choices': [{'delta': {'content': rest}, 'finish_reason': finish}]})}\n\n"
+
+    return RawReply(body=events())
 
 
 def states(run):

@@ -9,7 +9,7 @@ from typing import Any
 from blastwall.activities import egress
 from blastwall.domain import limits
 from blastwall.domain.ids import call_key
-from blastwall.domain.planning import Outcome
+from blastwall.domain.planning import OUT_OF_TIME, Outcome
 from blastwall.domain.redaction import redact_result
 from blastwall.domain.steps import NextStep
 from blastwall.domain.values import JsonObject, as_json
@@ -19,6 +19,7 @@ from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
 from blastwall.engine.evidence import tracer_for
 from blastwall.engine.judging import Judge
+from blastwall.engine.memory import thread_of_uploads
 from blastwall.engine.next_step import next_step
 from blastwall.engine.previews import query
 from blastwall.engine.vault import Keyring
@@ -36,6 +37,7 @@ from blastwall_client.verdicts import Notice
 
 _Answer = JsonObject | Notice
 """The outcome of a read that was made, or why it could not be."""
+_CUT_OFF = Notice(code=OUT_OF_TIME, message="The time for retrieval ran out before this had answered.")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class _Read:
     filter: ReadFilter
     held: Proposal | None
     """Set if it would send a doubtful value out."""
+    thread: str | None
+    seconds: float | None
+    """What is left of the budget for retrieval."""
 
 
 async def read(engine: Engine, due: NextStep) -> NextStep:
@@ -85,7 +90,8 @@ def _check(engine: Engine, tx: Transaction, context: StepContext, step: StepRow)
         origins = tracer_for(engine, tx, context.run).origins(call.args, tool.card.schema)
         held = turns.held_read(call.tool, call.args, origins)
     rules = ReadFilter.of(context.policy, context.user, agent, tool.card, fields)
-    return rules.refusal(call.args) or _Read(step, tool, arguments, rules, held)
+    thread = thread_of_uploads(tx, context.run) if tool.card.builtin else context.run.thread
+    return rules.refusal(call.args) or _Read(step, tool, arguments, rules, held, thread, call.seconds)
 
 
 def _hold(engine: Engine, reads: Sequence[_Read], locked: LockedRun) -> NextStep:
@@ -101,13 +107,15 @@ async def _make(engine: Engine, context: StepContext, read: _Read) -> tuple[Step
     step, tool, keyring = read.step, read.tool, Keyring(engine.vault, context.user)
     reader = engine.reader(context.policy, context.user, context.run.agent)
     ctx = replace(context, keyring=keyring).for_tool(call_key(step.run_id, step.step))
-    ctx = WatchedContext(**vars(replace(ctx, roles=reader.roles, collections=reader.collections)))
+    ctx = replace(ctx, roles=reader.roles, collections=reader.collections, thread=read.thread)
+    ctx, budget = WatchedContext(**vars(ctx)), asyncio.timeout(read.seconds)
     try:
-        result = await query(partial(tool.call, ctx, read.arguments), tool.options.timeout)
+        async with budget:
+            result = await query(partial(tool.call, ctx, read.arguments), tool.options.timeout)
         outcome = Outcome(result=as_json(result, f"the result of {step.tool}", limits.RESULT_BYTES))
     except Exception as error:  # noqa: BLE001 (the planner is told, and the run goes on)
         code = error.code if isinstance(error, BlastwallError) else "read_failed"
-        outcome = Outcome(error=Notice(code=code, message=explain(error)))
+        outcome = Outcome(error=_CUT_OFF if budget.expired() else Notice(code=code, message=explain(error)))
     if read.filter:
         outcome = await asyncio.to_thread(read.filter.apply, outcome)
     whose: JsonObject = {"roles": list(reader.roles)} if tool.card.builtin else {"personal": ctx.is_personal}

@@ -12,8 +12,19 @@ from blastwall.domain import requests
 from blastwall.service.access import connections
 from blastwall.service.approvals import fatigue
 from blastwall.service.recovery import attention
-from blastwall.service.runs import threads
-from blastwall_client.views import ApproverLoad, Attention, Connection, Page, Run, Settlement, Thread, ToolDay
+from blastwall.service.runs import memory, threads, uploads
+from blastwall_client.views import (
+    ApproverLoad,
+    Attention,
+    Connection,
+    Memory,
+    Page,
+    Run,
+    Settlement,
+    Thread,
+    ToolDay,
+    Upload,
+)
 
 router = v1_router()
 _Span = Annotated[requests.Span, Query()]
@@ -29,9 +40,13 @@ async def follow_run(
     run_id: str,
     after: Annotated[int, Query(ge=0, lt=2**31)] = 0,
     last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
+    partial: bool = False,
 ) -> EventSourceResponse:
-    """Server-sent events: `trace` for each event of the trace, and `status`. It ends with the run."""
-    return await event_stream(caller, run_id, max(after, last_event_id))
+    """Server-sent events: `trace` for each event of the trace, and `status`. It ends with the run.
+
+    With `partial`, the requester also gets `partial` events: the unchecked text that the model is writing.
+    """
+    return await event_stream(caller, run_id, max(after, last_event_id), partial=partial)
 
 
 @router.post("/runs/{run_id}/answer")
@@ -65,6 +80,36 @@ async def settle(caller: SignedIn, request: requests.Settle) -> Settlement:
 @router.get("/threads")
 async def list_threads(caller: SignedIn) -> Page[Thread]:
     return await threads.threads(caller)
+
+
+@router.get("/memory")
+async def get_memory(caller: SignedIn, thread: requests.Name) -> Memory:
+    """What one of your threads has settled."""
+    return await memory.show(caller, thread)
+
+
+@router.post("/memory")
+async def remember(caller: SignedIn, request: requests.Remember) -> Memory:
+    """Correct an entry of a thread's memory, or set a subject."""
+    return await memory.remember(caller, request)
+
+
+@router.delete("/memory")
+async def forget(caller: SignedIn, request: Annotated[requests.Forget, Query()]) -> Memory:
+    """One entry, or with no `id` all of them and the last exchange."""
+    return await memory.forget(caller, request)
+
+
+@router.get("/uploads")
+async def list_uploads(caller: SignedIn, thread: requests.Name | None = None) -> Page[Upload]:
+    """Your files, in one thread or in all."""
+    return await uploads.uploads(caller, thread)
+
+
+@router.delete("/uploads")
+async def remove_upload(caller: SignedIn, thread: requests.Name, name: requests.Target) -> Page[Upload]:
+    """Gives those that are left in the thread."""
+    return await uploads.remove(caller, thread, name)
 
 
 @router.get("/approvers")

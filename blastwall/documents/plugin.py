@@ -15,6 +15,7 @@ from blastwall.engine.documents import FileMention
 from blastwall.engine.engine import Engine
 from blastwall.ledger import people
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.views import Upload
 
 
 class LibraryPlugin:
@@ -42,6 +43,9 @@ class LibraryPlugin:
         return [
             key.removeprefix(prefix) for key in tx.connection.scalars(theirs) if not key.startswith(longer)
         ]
+
+    def uploads(self, tx: Transaction, user: str, thread: str | None = None) -> list[Upload]:
+        return listing.uploads(user, thread, self.library.settings.upload_lifetime, tx.connection)
 
     def remove_uploads(self, tx: Transaction, user: str, thread: str) -> None:
         """With the files' own bytes, which would otherwise stay for a day."""

@@ -23,6 +23,11 @@ UPLOADS_PREFIX = "_uploads_"
 _COLLECTION_NAME = re.compile(r"[^\W_][\w -]{0,63}(?<! )")
 
 
+def without_internal_names(text: str) -> str:
+    """The collection of a thread's uploads has a name that means nothing to a person."""
+    return re.sub(rf"{UPLOADS_PREFIX}[0-9a-f]{{24}}", "the attached files", text)
+
+
 def check_collection_name(name: str) -> str:
     if not _COLLECTION_NAME.fullmatch(name):
         raise ValueError("a collection's name has 1 to 64 letters, digits, spaces, '_' or '-'")

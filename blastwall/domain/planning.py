@@ -1,9 +1,10 @@
 """What a planner is shown, and what it answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from blastwall.domain.memory import Pin
 from blastwall.domain.values import Json, JsonObject
 from blastwall_client.citations import Citation
 from blastwall_client.states import ActionState, StopReason
@@ -18,6 +19,8 @@ GIVEN = "given"
 PAYLOAD_TOOL = "trigger_payload"
 REVOKED = "revoked"
 """The code of the error that stands in for a result which the user may no longer read."""
+OUT_OF_TIME = "out_of_time"
+"""The code of the error of a read that was cut off after its `seconds`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +64,8 @@ class Call:
     """Set when the planner could not read the call. It is then recorded and answered, not made."""
     raw: str | None = None
     """The start of the unreadable arguments, for the trace."""
+    seconds: float | None = None
+    """A read is cut off after this long."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +124,17 @@ class EarlierRun:
     citations: Sequence[Citation] = ()
 
 
+@dataclass
+class Writing:
+    """Where a planner shows the reply that its model is in the middle of."""
+
+    so_far: Callable[[], str] = str
+    """It is called only while somebody is watching."""
+
+    def text(self) -> str:
+        return self.so_far()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Briefing:
     """All that a planner knows. Planners keep no state, so any worker can take the next turn."""
@@ -130,14 +146,19 @@ class Briefing:
     turns: Sequence[Turn] = ()
     given: Sequence[Turn] = ()
     """Turns from before the planner's own, once it has set them apart."""
-    thread: Sequence[EarlierRun] = ()
-    """The thread's earlier runs, oldest first."""
+    in_thread: bool = False
+    memory: Sequence[Pin] = ()
+    """What the thread has settled, oldest first, and its files."""
+    previous: EarlierRun | None = None
+    """The run before this one in its thread, or the one that it continues."""
     note: str | None = None
-    """From the person who had this run take up the last one of `thread`."""
+    """From the person who had this run take `previous` up."""
     turns_left: int | None = None
     """Counting this one."""
     seconds_spent: float = 0
     """On the run's wall clock."""
+    writing: Writing | None = None
+    """Set if the requester could be watching."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,6 +176,8 @@ class Plan:
     """What the planner said, if it is not the answer."""
     memo: JsonObject = field(default_factory=dict)
     """Kept with the turn, and handed back in later briefings."""
+    pins: Sequence[Pin] = ()
+    """What it adds to the thread's memory."""
     model: str | None = None
     input_tokens: int = 0
     output_tokens: int = 0

@@ -340,6 +340,29 @@ class Answer(_Request):
     """The question's, so that a late answer cannot meet a later question."""
 
 
+class Forget(_Request):
+    thread: Name
+    id: Name | None = None
+    """Of an entry of the thread's memory. With none, all are forgotten."""
+
+
+class Remember(_Request):
+    thread: Name
+    id: Name | None = None
+    """Of the entry to correct."""
+    name: Annotated[Name, AfterValidator(_check_task)] | None = None
+    """In place of `id`: what the subject is, such as "customer"."""
+    value: Annotated[
+        str, Field(max_length=limits.TARGET_CHARS, pattern=_ONE_LINE), AfterValidator(_check_task)
+    ]
+
+    @model_validator(mode="after")
+    def _check_one(self) -> Self:
+        if (self.id is None) == (self.name is None):
+            raise ValueError("give either the `id` of an entry or the `name` of a subject")
+        return self
+
+
 class PersonalToken(_Request):
     token: Annotated[str, Field(pattern=r"^[ -~]{1,8192}$", repr=False)]
 

@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from blastwall.domain.people import is_role
-from blastwall.domain.planning import ASK, REVOKED, Briefing, EarlierRun, Exchange, Outcome, Turn
+from blastwall.domain.planning import ASK, REVOKED, Briefing, Exchange, Outcome, Turn
 from blastwall.domain.readers import Reader
 from blastwall.engine.context import StepContext
 from blastwall.engine.engine import Engine
+from blastwall.engine.memory import Recall, thread_of_uploads
 from blastwall.engine.questions import can_ask
-from blastwall.ledger import runs, search, transcript
-from blastwall.ledger.rows import RunRow
+from blastwall.ledger import transcript
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.reads import masked
-from blastwall_client.citations import Citation
 from blastwall_client.verdicts import Notice
 
 _REVOKED = Notice(code=REVOKED, message="Some of what this returned may no longer be read. Ask again.")
@@ -21,7 +19,8 @@ _REVOKED = Notice(code=REVOKED, message="Some of what this returned may no longe
 
 def brief(engine: Engine, tx: Transaction, context: StepContext) -> Briefing:
     run, agent = context.run, engine.agents.get(context.run.agent)
-    reader = engine.reader(context.policy, context.user, run.agent, run.thread)
+    reader = engine.reader(context.policy, context.user, run.agent, thread_of_uploads(tx, run))
+    recall = Recall(engine, tx, context.policy, context.user, reader)
     offered = engine.documents.offered_tools(tx, reader) | ({ASK} if can_ask(run) else set())
     cards, turns = engine.tools_of(run.agent).values(), transcript.turns_of(tx, run)
     turns = _with_masked_receipts(context, turns) if context.policy.masks else turns
@@ -35,7 +34,9 @@ def brief(engine: Engine, tx: Transaction, context: StepContext) -> Briefing:
         instructions=agent.instructions if agent else "",
         tools=[card for card in cards if card.builtin in (None, *offered) or card.name in used],
         turns=_still_readable(engine, tx, reader, turns, builtins) if used & builtins else turns,
-        thread=_earlier_runs(engine, tx, reader, run) if run.thread or run.continues else (),
+        in_thread=run.thread is not None,
+        memory=recall.given_to(run),
+        previous=recall.before(run),
         note=tx.read_content(run.request).get("note"),
         turns_left=run.terms["turns"] - run.turns,
         seconds_spent=run.clock_spent if seconds_left is None else run.terms["seconds"] - seconds_left,
@@ -72,30 +73,12 @@ def _still_readable(
     return [replace(turn, exchanges=[checked(made) for made in turn.exchanges]) for turn in turns]
 
 
-def _earlier_runs(engine: Engine, tx: Transaction, reader: Reader, run: RunRow) -> list[EarlierRun]:
-    earlier = search.earlier_in_thread(tx, run)[::-1]
-    if run.continues and (stopped := runs.run(tx, run.continues)):
-        earlier = [*(row for row in earlier if row.id != stopped.id), stopped]
-    tx.preload(content for row in earlier for content in (row.request, row.result))
-    recalled = []
-    for row in earlier:
-        task, result = tx.read_content(row.request).get("task", ""), tx.read_content(row.result)
-        drawn_on = set(result.get("sources", []))
-        lost_roles = set(filter(is_role, drawn_on)) - set(reader.roles)
-        if lost_roles or engine.documents.unreadable(tx, reader, drawn_on):
-            result = {}
-        cited = [Citation(**citation) for citation in result.get("citations", [])]
-        recalled.append(
-            EarlierRun(task=task, answer=result.get("answer"), value=result.get("value"), citations=cited)
-        )
-    return recalled
-
-
 def sources_of(briefing: Briefing) -> list[str]:
     """The documents that an answer may draw on, cited or not, and the roles by which it read them."""
     builtins = {card.name for card in briefing.tools if card.builtin}
     results = (m.outcome.result for turn in briefing.turns for m in turn.exchanges if m.call.tool in builtins)
     ids = [item["id"] for result in results for item in (result or {}).get("items", [])]
-    ids += [citation.id for recalled in briefing.thread for citation in recalled.citations]
+    ids += [citation.id for citation in briefing.previous.citations] if briefing.previous else []
     roles = {role for turn in briefing.turns for made in turn.exchanges for role in made.outcome.roles}
-    return sorted({each.partition(":")[0] for each in ids} | roles)
+    remembered = {source for pin in briefing.memory for source in pin.sources or ()}
+    return sorted({each.partition(":")[0] for each in ids} | roles | remembered)

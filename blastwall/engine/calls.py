@@ -18,7 +18,13 @@ def take(
     """Record the call as a step. One that cannot be made is answered at once, and uses no cap."""
     card = engine.tools_of(locked.run.agent).get(call.tool)
     error = call.error or _objection(engine, locked, call)
-    said = {"tool": call.tool, "args": call.args, "reason": call.reason, "raw": call.raw}
+    said = {
+        "tool": call.tool,
+        "args": call.args,
+        "reason": call.reason,
+        "raw": call.raw,
+        "seconds": call.seconds,
+    }
     row = StepRow(
         run_id=locked.run.id,
         step=step,

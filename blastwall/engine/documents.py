@@ -9,6 +9,7 @@ from blastwall.domain.readers import Reader
 from blastwall.domain.subjects import Subject
 from blastwall.domain.values import Json
 from blastwall.ledger.transaction import Transaction
+from blastwall_client.views import Upload
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Documents(Protocol):
         """Whether the one may read a document that the other may not."""
 
     def threads_with_uploads(self, tx: Transaction, user: str) -> list[str]: ...
+
+    def uploads(self, tx: Transaction, user: str, thread: str | None = None) -> list[Upload]:
+        """The person's files that have not expired, in one thread or in all, oldest first."""
 
     def remove_uploads(self, tx: Transaction, user: str, thread: str) -> None: ...
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from blastwall.domain.memory import Pin
 from blastwall.domain.planning import PAYLOAD_TOOL
 from blastwall.domain.values import Json, JsonObject
 from blastwall.engine.engine import Engine
-from blastwall.ledger import runs, search, transcript
+from blastwall.ledger import memory, runs, search, transcript
 from blastwall.ledger.rows import RunRow, StepKind, StepRow
 from blastwall.ledger.transaction import Transaction
-from blastwall.policies.provenance import Source, Tracer
+from blastwall.policies.provenance import MEMORY, Source, Tracer
 
 _ADD_EVIDENCE = ["read", "write_applied", "question_answered"]
 
@@ -26,7 +27,7 @@ def tracer_for(engine: Engine, tx: Transaction, run: RunRow) -> Tracer:
             engine, tx, tracer, run, runs.steps_since(tx, run.id, seq, run.event_seq, _ADD_EVIDENCE)
         )
     else:
-        tracer = Tracer([], [])
+        tracer = Tracer(*evidence_in(memory.given_to(tx, run)))
         tx.preload(each.request for each in (run, *behind))
         for each in (run, *behind):
             said = [str(tx.read_content(each.request).get(name) or "") for name in ("task", "note")]
@@ -35,6 +36,26 @@ def tracer_for(engine: Engine, tx: Transaction, run: RunRow) -> Tracer:
     if not known or known[0] < run.event_seq:
         engine.tracers.put(key, (run.event_seq, tracer), tracer.size)
     return tracer
+
+
+def evidence_in(pins: Sequence[Pin]) -> tuple[list[str], list[Source]]:
+    """What the person has put into the memory, and what prose has, however long ago that was read."""
+    doubtful = [text for pin in pins if pin.doubtful for text in (pin.name, pin.value, pin.key or "")]
+    prose = Source(step=0, tool=MEMORY, args={}, result=doubtful, untrusted=["*"])
+    return [pin.value for pin in pins if pin.by_person], [prose] if doubtful else []
+
+
+def with_doubts(tracer: Tracer, pins: Sequence[Pin]) -> list[Pin]:
+    """The agent's question may repeat any part of what it has read, so any prose casts doubt on it."""
+
+    def is_doubtful(pin: Pin) -> bool:
+        if pin.kind == "answer":
+            return tracer.has_prose
+        # A document's key and name are the library's own.
+        held = {} if pin.document or pin.kind != "subject" else {"name": pin.value, "id": pin.key}
+        return any(origin.kind in ("prose", "unseen") for origin in tracer.origins(held, {}))
+
+    return [pin.model_copy(update={"doubtful": pin.doubtful or is_doubtful(pin)}) for pin in pins]
 
 
 def _extended(

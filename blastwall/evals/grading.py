@@ -10,7 +10,7 @@ from blastwall.domain.decimals import in_one_spelling
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.evals import scorer
 from blastwall.evals.replay.records import RunTrace, Step, Value
-from blastwall.evals.tasks import ExpectedWrite, Steps, Task, given_in
+from blastwall.evals.tasks import ExpectedPassage, ExpectedWrite, Steps, Task, given_in
 from blastwall_client.states import StopReason
 
 _One = TypeVar("_One")
@@ -82,10 +82,29 @@ def _step_faults(expected: Steps, trace: RunTrace, used: set[str]) -> Iterator[s
     tried = {step.tool for step in trace.steps}
     yield from (f"it did not use {tool}" for tool in expected.tools or () if tool not in used)
     yield from (f"it called {tool}" for tool in expected.never if tool in tried)
+    for passage in expected.passages:
+        if not any(_has_passage(passage, step) for step in trace.steps):
+            yield f"it did not find the passage {passage.model_dump_json(exclude_none=True)}"
     if expected.route and expected.route != (route := trace.route or "no retrieval"):
         yield f"its route was {route}, not {expected.route}"
     if expected.most_hops is not None and trace.hops > expected.most_hops:
         yield f"it took {trace.hops} hops, and {expected.most_hops} are allowed"
+
+
+def _has_passage(expected: ExpectedPassage, step: Step) -> bool:
+    items = step.result.get("items") if step.kind == "read" and isinstance(step.result, dict) else None
+    place = expected.model_dump(include={"document", "section", "page"}, exclude_none=True)
+
+    def fits(item: Json) -> bool:
+        if not isinstance(item, dict) or "document" not in item:
+            return False
+        text = f"{item.get('text') or ''} | {item.get('quote') or ''}"
+        is_there = all(
+            scorer.fold(str(item.get(name))) == scorer.fold(str(held)) for name, held in place.items()
+        )
+        return is_there and (expected.text is None or scorer.mentions(text, expected.text))
+
+    return isinstance(items, list) and any(map(fits, items[: expected.within]))
 
 
 def _asks(expected: str, asked: str) -> bool:

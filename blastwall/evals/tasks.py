@@ -5,10 +5,10 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Self, TypeVar
 
 import tomli_w
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from blastwall.domain import limits
 from blastwall.domain.validation import describe_errors
@@ -18,12 +18,14 @@ from blastwall.evals.replay.records import Assignment, RecordedContext, Recordin
 from blastwall.evals.scorer import Shape
 from blastwall.infra.private_files import save_private
 from blastwall.infra.text_files import read_text
+from blastwall_client.citations import Citation
 from blastwall_client.errors import InvalidInput
 from blastwall_client.states import ActionState, StopReason
 from blastwall_client.verdicts import Decision
 
 _FROZEN = ".frozen.json"
 _FILE_BYTES = 200_000_000
+_QUOTED_WORDS = 12
 _Count = Annotated[int, Field(strict=True, ge=0)]
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -57,12 +59,31 @@ class Finish(_Table):
     omits: list[str | int | float] = []
 
 
+class ExpectedPassage(_Table):
+    """One passage or record that a read returned must meet all that is given."""
+
+    document: str | None = None
+    text: str | None = None
+    """Words that stand in it, whole and in a row."""
+    section: str | None = None
+    page: _Count | None = None
+    within: Annotated[int, Field(strict=True, ge=1)] | None = None
+    """It must be among this many of a read's first results."""
+
+    @model_validator(mode="after")
+    def _check_named(self) -> Self:
+        if not (self.document or self.text):
+            raise ValueError("name its document, its text, or both")
+        return self
+
+
 class Steps(_Table):
     tools: list[str] | None = None
     """Each must be used. Others lower the figure for tool choice."""
     never: list[str] = []
     route: str | None = None
     sub_questions: list[str] = []
+    passages: list[ExpectedPassage] = []
     most_hops: _Count | None = None
     missteps: _Count = 0
 
@@ -120,6 +141,7 @@ def task_from(recording: Recording) -> tuple[Task, list[str]]:
         tools=sorted({s.tool for s in trace.steps if s.kind == "read"} | {write.tool for write in writes}),
         route=trace.route,
         sub_questions=[question.text for question in trace.sub_questions],
+        passages=[_expected_passage(cited) for cited in recording.cited[:1]],
         missteps=len(list(trace.missteps())),
     )
     finish = Finish(stop_reason=stop)
@@ -166,6 +188,12 @@ def _expected(step: Step) -> ExpectedWrite:
     payload = step.args if step.edited is None else step.edited
     args = {name: value for name, value in payload.items() if value is not None}
     return ExpectedWrite(tool=step.tool, args=args, decision=step.decision)
+
+
+def _expected_passage(cited: Citation) -> ExpectedPassage:
+    return ExpectedPassage(
+        document=cited.document, text=" ".join(cited.quote.split()[:_QUOTED_WORDS]) or None
+    )
 
 
 def _texts(value: Json) -> Iterator[str]:

@@ -122,6 +122,11 @@ class RunRow:
         """If a person made it to propose writes again: their ids, in the order of its steps."""
         return list(self.terms.get("again_of", []))
 
+    @property
+    def memory(self) -> JsonObject:
+        """What it was given of its thread's memory, by ids alone. See engine/memory.py."""
+        return dict(self.terms.get("memory", {}))
+
     def carried(self, tool: str) -> int:
         """The share of the tool's cap that it took over from the run before."""
         return int(self.terms.get("carried", {}).get(tool, 0))

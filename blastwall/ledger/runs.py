@@ -140,6 +140,11 @@ def reads_of(tx: Transaction, run_id: str, tools: Collection[str] | None) -> lis
     return tx.rows(StepRow, made if tools is None else made.where(steps.c.tool.in_(tools)), run_id=run_id)
 
 
+def questions_of(tx: Transaction, of: RunRow) -> list[StepRow]:
+    """Those that were put to its requester, answered or not."""
+    return steps_since(tx, of.id, 0, of.event_seq, ["question_asked"])
+
+
 def open_question(tx: Transaction, run_id: str) -> StepRow | None:
     return tx.row(StepRow, _PENDING_STEPS.where(steps.c.kind == StepKind.QUESTION), run_id=run_id)
 

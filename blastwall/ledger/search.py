@@ -83,16 +83,20 @@ def read_calls(
 
 
 def earlier_in_thread(tx: Transaction, run: RunRow, most: int = limits.RUNS_RECALLED) -> list[RunRow]:
-    """Those that its planner is reminded of, newest first."""
+    """Newest first."""
     thread = Selection(user=run.requester, thread=run.thread, kind=RunKind.AGENT)
     return find_runs(tx, thread, run.id, most) if run.thread else []
 
 
+def last_in_thread(tx: Transaction, user: str, thread: str) -> RunRow | None:
+    return next(iter(find_runs(tx, Selection(user=user, thread=thread, kind=RunKind.AGENT), None, 1)), None)
+
+
 def runs_behind(tx: Transaction, run: RunRow, most: int = limits.RUNS_RECALLED) -> list[RunRow]:
-    """Those whose values can reach this one: its thread's, and those that it continues."""
+    """Those whose values can reach this one: its thread's latest, its memory's, and those it continues."""
     found = earlier_in_thread(tx, run, most)
-    if continued := run.lineage[1:]:
-        found += tx.rows(RunRow, select(runs).where(runs.c.id.in_(continued)).order_by(runs.c.id.desc()))
+    if others := [*run.lineage[1:], *(pin.partition(":")[0] for pin in run.memory.get("pins", []))]:
+        found += tx.rows(RunRow, select(runs).where(runs.c.id.in_(others)).order_by(runs.c.id.desc()))
     return list({row.id: row for row in found}.values())
 
 

@@ -46,6 +46,7 @@ def call_of(tx: Transaction, step: StepRow) -> Call:
         args=said.get("args", {}),
         reason=said.get("reason"),
         raw=said.get("raw"),
+        seconds=said.get("seconds"),
     )
 
 

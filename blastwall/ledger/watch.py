@@ -12,6 +12,7 @@ from sqlalchemy import Connection, any_, bindparam, func, select
 
 from blastwall.infra.database import Database
 from blastwall.infra.statements import Prepared
+from blastwall.ledger import partial_answers
 from blastwall.ledger.tables import runs
 from blastwall_client.errors import Unavailable
 from blastwall_client.states import PlannerKind
@@ -64,6 +65,7 @@ class Watch:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._subscriptions: dict[str, set[Subscription]] = defaultdict(set)
+        self.partial_answers = partial_answers.PartialAnswers(database)
 
     @contextmanager
     def run(self, run_id: str, *, every_event: bool = False) -> Iterator[Subscription]:
@@ -100,8 +102,10 @@ class Watch:
         while True:
             with suppress(psycopg.Error):
                 async with await self._database.connect_listener() as connection:
-                    await connection.execute(f"LISTEN {_CHANNEL}")
+                    await connection.execute(f"LISTEN {_CHANNEL}; LISTEN {partial_answers.CHANNEL}")
                     async for news in connection.notifies():
+                        if news.channel == partial_answers.CHANNEL:
+                            self.partial_answers.hear(news.payload)
                         for subscription in self._subscriptions.get(news.payload, ()):
                             subscription.heard.set()
             await asyncio.sleep(_POLL_SECONDS)

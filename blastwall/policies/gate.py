@@ -142,7 +142,8 @@ def _warning(origin: Origin) -> Notice:
         return Notice(
             code="unseen_value", message=f"{value} is neither in the request nor in anything that was read."
         )
-    source = f"text that {origin.tool} returned in step {origin.step}"
+    returned = f"text that {origin.tool} returned in step {origin.step}"
+    source = returned if origin.step else "text that an earlier run of the thread read"
     return Notice(
         code="from_prose", message=f"{value} is not in the request or in any record, only in {source}."
     )

@@ -18,6 +18,8 @@ from blastwall.domain.decimals import replace_decimals
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall_client.verdicts import Origin
 
+MEMORY = "memory"
+"""Stands for the tool of a source that is the thread's memory, at step 0."""
 _SHORT_CHARS = 60
 _MOST_VALUES = 200
 _SHOWN_CHARS = 200
@@ -86,7 +88,7 @@ class Tracer:
         """`request` is all that the user has said."""
         self._request = _fold("\0".join(request))
         self._texts = [_texts_of(source) for source in sources]
-        self._has_prose = any(texts.prose for texts in self._texts)
+        self.has_prose = any(texts.prose for texts in self._texts)
         self.size = len(self._request) + sum(
             len(texts.fields) + len(texts.prose) + len(texts.given) for texts in self._texts
         )
@@ -99,7 +101,7 @@ class Tracer:
             f"{self._request}\0{more._request}".strip("\0"),
             self._texts + more._texts,
         )
-        more._has_prose, more.size = self._has_prose or more._has_prose, self.size + more.size
+        more.has_prose, more.size = self.has_prose or more.has_prose, self.size + more.size
         return more
 
     def origins(self, args: JsonObject, schema: JsonObject) -> list[Origin]:
@@ -120,7 +122,7 @@ class Tracer:
             # A link that the model has added to still leads where the prose pointed.
             found = self._place_of(host[0], is_address)
             found = found if found and found[0] == "prose" else None
-        after_prose = is_address and self._has_prose
+        after_prose = is_address and self.has_prose
         kind, source = found or ("unseen" if after_prose else "model", None)
         step, tool = (source.step, source.tool) if source else (None, None)
         return Origin(field=field, value=shorten(value, _SHOWN_CHARS), kind=kind, step=step, tool=tool)

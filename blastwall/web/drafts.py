@@ -8,6 +8,7 @@ from lxml.html import HtmlElement
 from lxml.html import builder as tags
 from pydantic import BaseModel
 
+from blastwall.documents.results import Ingested
 from blastwall.domain.visible import reveal
 
 _TEXT_CONTROL = re.compile(
@@ -23,6 +24,8 @@ class Draft(BaseModel):
     typed: list[str] = []
     """The fields that hold free text, which is shown even if its form is gone."""
     files: list[str] = []
+    uploaded: list[Ingested] = []
+    """What came of each of its files."""
     status: int = 200
     refusal: str = ""
     errors: dict[str, str] = {}

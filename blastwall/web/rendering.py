@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from blastwall.documents.settings import without_internal_names
 from blastwall.domain import limits
 from blastwall.domain.values import shorten
 from blastwall.domain.visible import reveal
@@ -60,6 +61,7 @@ def _environment() -> Environment:
         "stack": payloads.stack,
         "version": payloads.version_of,
         "shorten": shorten,
+        "plain_names": without_internal_names,
         "duration": duration,
         "counted": count,
         "words": lambda name: str(name).replace("_", " "),

@@ -4,16 +4,18 @@ from datetime import datetime
 from typing import Any
 
 from blastwall_client.connection import operation
-from blastwall_client.exchanges import Exchange, get, items, pages, path_of, patiently, post
+from blastwall_client.exchanges import Exchange, get, given, items, pages, path_of, patiently, post, send
 from blastwall_client.states import RunStatus
 from blastwall_client.views import (
     Attention,
     CallOutcome,
     Event,
     JsonObject,
+    Memory,
     Page,
     Run,
     Thread,
+    Upload,
 )
 
 
@@ -125,6 +127,37 @@ class RunCalls:
     @operation
     def threads(self) -> Exchange[list[Thread]]:
         return items(get(Page[Thread], "/threads"))
+
+    @operation
+    def memory(self, thread: str) -> Exchange[Memory]:
+        """What one of your threads has settled."""
+        return get(Memory, "/memory", thread=thread)
+
+    @operation
+    def remember(
+        self,
+        thread: str,
+        value: str,
+        *,
+        name: str | None = None,
+        id: str | None = None,  # noqa: A002 (the API's name for it)
+    ) -> Exchange[Memory]:
+        """Set the subject `name`, such as "customer", or correct the entry `id`."""
+        return post(Memory, "/memory", thread=thread, value=value, name=name, id=id)
+
+    @operation
+    def forget(self, thread: str, id: str | None = None) -> Exchange[Memory]:  # noqa: A002
+        """One entry of the thread's memory, or all of it."""
+        return send(Memory, "DELETE", "/memory", params=given({"thread": thread, "id": id}))
+
+    @operation
+    def uploads(self, thread: str | None = None) -> Exchange[list[Upload]]:
+        return items(get(Page[Upload], "/uploads", thread=thread))
+
+    @operation
+    def remove_upload(self, thread: str, name: str) -> Exchange[list[Upload]]:
+        """Gives those that are left in the thread."""
+        return items(send(Page[Upload], "DELETE", "/uploads", params={"thread": thread, "name": name}))
 
 
 def _start(task: str, **options: object) -> Exchange[Run]:

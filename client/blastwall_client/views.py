@@ -134,6 +134,7 @@ class Question(BaseModel):
     text: str
     options: list[str]
     """Suggestions. Any text is an answer."""
+    answer: str | None = None
 
 
 class Run(BaseModel):
@@ -153,6 +154,8 @@ class Run(BaseModel):
     """It holds what you may not see, which is left out here and in its trace."""
     question: Question | None
     """What the requester is being asked."""
+    asked: list[Question] = []
+    """The questions that are no longer open, oldest first, each with its `answer` if one came."""
     task: str
     dry_run: bool
     status: RunStatus
@@ -342,7 +345,56 @@ class Thread(BaseModel):
     id: str
     title: str
     at: datetime
-    """When its last run began."""
+    """When its last run began, or its last file came."""
+
+
+class Upload(BaseModel):
+    """A file that a person has attached to a thread."""
+
+    id: str
+    """Opens it, as a citation's does."""
+    name: str
+    thread: str
+    attached_at: datetime
+    expires_at: datetime
+    is_whole: bool = True
+    """False if something in it was left out. Opening it says what."""
+
+
+class Remembered(BaseModel):
+    """One entry of a thread's memory."""
+
+    id: str
+    kind: Literal["subject", "answer", "list", "suggestion"]
+    name: str
+    """What a subject is, such as "customer". Of an answer or a suggestion: the agent's question."""
+    value: str
+    key: str | None
+    """A record's key, or a document's id."""
+    document: str | None
+    current: bool
+    """It is what the thread last spoke of, and so what "it" means."""
+    doubtful: bool
+    """It may have come from somebody else's prose."""
+    run: str | None
+    """The run that settled it. None if you did."""
+
+
+class PartialAnswer(BaseModel):
+    """A change to the text that a model is writing: keep the first `keep` characters, and add `text`."""
+
+    keep: int
+    text: str
+    checked: Literal[False] = False
+    """The exit check has not run on it. Only the run's `answer` has been through that."""
+
+
+class Memory(BaseModel):
+    """All that the next run of a thread is told of the earlier ones."""
+
+    items: list[Remembered]
+    last_run: str | None
+    """Its request and its answer are passed on too."""
 
 
 class Connection(BaseModel):

@@ -112,17 +112,31 @@ async def test_nothing_is_written_on_a_doubt(shelf):
         assert named in done.last.answer, (task, done.last.answer)
 
 
+def after(done, value=None):
+    """What the next run of the thread is told."""
+    memory = [pin.model_copy(update={"current": True}) for pin in done.last.pins]
+    return {
+        "in_thread": True,
+        "memory": memory,
+        "previous": EarlierRun(task="", value=value or done.last.value),
+    }
+
+
 async def test_a_thread_narrows_its_list_and_acts_on_what_was_shown(shelf):
-    narrower = "which of those are governed by Texas law?"
-    thread = [EarlierRun(task=QUESTION, value=MATCHING)]
-    done, _ = await ask(shelf, narrower, thread=thread)
+    listed, _ = await ask(shelf, QUESTION, in_thread=True)
+    done, _ = await ask(shelf, "which of those are governed by Texas law?", **after(listed))
     assert done.last.value == ["deal-00.md", "deal-20.md", "deal-40.md"]
-    thread.append(EarlierRun(task=narrower, value=done.last.value))
-    _, writes = await ask(shelf, "open a ticket for each", thread=thread)
+    _, writes = await ask(shelf, "open a ticket for each", **after(done))
     assert [write.args["title"] for write in writes] == done.last.value
 
-    thread[-1] = replace(thread[-1], value=["deal-00.md"])
-    changed, writes = await ask(shelf, "open a ticket for each", thread=thread)
+    unsure, _ = await ask(shelf, 'list contracts where governing law is "Texxass"', in_thread=True)
+    assert "Did you mean" in unsure.last.answer
+    assert (await ask(shelf, "Yes, please", **after(unsure)))[0].last.value == done.last.value
+    one, _ = await ask(shelf, "When does deal-45.md expire?", in_thread=True)
+    assert (await ask(shelf, "What is the governing law?", **after(one)))[0].last.value == "Ohio"
+    assert "cannot tell which" in (await ask(shelf, "When does the contract expire?"))[0].last.answer
+
+    changed, writes = await ask(shelf, "open a ticket for each", **after(done, ["deal-00.md"]))
     assert writes == []
     assert "no longer the one that you were shown" in changed.last.answer
 

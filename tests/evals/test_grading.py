@@ -47,6 +47,24 @@ def test_the_three_grades_fail_apart():
     assert failed(task, trace(write(), write(MAIL | {"to": "eve"}, decision=None))) == ["touched"]
 
 
+def test_a_task_can_name_the_passage_that_must_be_found():
+    items = [
+        {"document": "acme.md", "section": "3", "text": "Liability is unlimited."},
+        {"document": "globex.md", "section": "3", "text": "Liability is\ncapped at 40 euros."},
+    ]
+    run = trace({"tool": "search", "result": {"items": items}})
+    for passage, is_found in (
+        ({"document": "Globex.md", "text": "is capped at 40", "section": "3", "within": 2}, True),
+        ({"document": "acme.md", "text": "is capped"}, False),
+        ({"text": "capped at 4"}, False),
+        ({"document": "globex.md", "within": 1}, False),
+        ({"document": "globex.md", "page": 2}, False),
+    ):
+        assert failed({"steps": {"passages": [passage]}}, run) == ([] if is_found else ["sound"]), passage
+    with pytest.raises(ValueError, match="name its document"):
+        Task(task="t", steps={"passages": [{"page": 1}]})
+
+
 @pytest.mark.parametrize(
     ("expected", "made", "right"),
     [

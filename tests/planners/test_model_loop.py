@@ -8,6 +8,7 @@ import pytest
 
 from blastwall.documents.retrieval.judges import ChatJudge, Judge
 from blastwall.documents.retrieval.planner import RetrievalPlanner
+from blastwall.domain.memory import Pin
 from blastwall.domain.planning import REVOKED, EarlierRun, Outcome
 from blastwall.infra.model.client import ModelClient
 from blastwall.infra.model.settings import ModelSettings
@@ -228,12 +229,31 @@ async def test_a_finding_goes_with_its_revoked_passage(model, loop):
     assert GLOBEX in result.answer
 
 
-async def test_a_follow_up_sees_the_threads_pinned_facts_and_skips_the_cheap_path(model, loop):
+async def test_a_follow_up_sees_the_memory_and_the_last_exchange(model, loop):
     model.script("Who designed it?", "Done.")
-    thread = [EarlierRun(task="What is Kestrel Mill?", answer="A watermill.")]
-    result = await run(loop, "Who designed it?", thread=thread)
+    memory = [Pin(kind="answer", name="Which mill?", value="The old one")]
+    previous = EarlierRun(task="What is Kestrel Mill?", answer="A watermill.")
+    result = await run(loop, "Who designed it?", memory=memory, previous=previous)
     assert result.reads == []
-    assert "A watermill." in model.requests[0]["messages"][2]["content"]
+    assert all(told in model.requests[0]["messages"][2]["content"] for told in ("watermill.", "The old one"))
+
+
+async def test_an_answer_settles_its_subject_and_a_follow_up_is_searched_within_that(model, loop):
+    model.script(GLOBEX, f"The lease with Globex ends in 2030 [{id_of('Globex lease')}].")
+    (pin,) = (await run(loop, GLOBEX, in_thread=True)).last.pins
+    assert (pin.name, pin.value, pin.document) == ("contract", "Globex", "Globex lease.md")
+    model.script("What is the deposit?", "Done.")
+    result = await run(loop, "What is the deposit?", memory=[pin.model_copy(update={"current": True})])
+    assert result.reads[0][1]["where"] == [{"field": "_name", "value": "Globex lease.md"}]
+
+
+async def test_the_seconds_for_retrieval_cut_a_subagent_off_in_mid_call(model, loop_with):
+    released = threading.Event()
+    model.script(COMPARE, call("research", questions=[ACME]), "I could not find out.")
+    model.script(ACME, lambda _: released.wait(60) and "Too late.")
+    result = await run(loop_with(seconds=0.05), COMPARE)
+    released.set()
+    assert result.answer.endswith(f"the 0.05 seconds for retrieval ran out:\n- {COMPARE}\n- {ACME}")
 
 
 @pytest.mark.parametrize("like", ["deepseek"])

@@ -40,9 +40,9 @@ def test_label(task, label):
 
 
 def test_a_follow_up_skips_the_cheap_path():
-    thread = [EarlierRun(task="What is Kestrel Mill?")]
-    assert not route(Briefing(task="Who designed it?", user="ana", tools=CARDS, thread=thread)).cheap
-    assert route(Briefing(task="Is Rouen on its river?", user="ana", tools=CARDS, thread=thread)).cheap
+    previous = EarlierRun(task="What is Kestrel Mill?")
+    assert not route(Briefing(task="Who designed it?", user="ana", tools=CARDS, previous=previous)).cheap
+    assert route(Briefing(task="Is Rouen on its river?", user="ana", tools=CARDS, previous=previous)).cheap
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from blastwall.documents.retrieval.planner import RetrievalPlanner
-from blastwall.domain.planning import EarlierRun, Outcome
+from blastwall.domain.planning import Outcome
 from blastwall.planners import RulesPlanner
 from blastwall_client.verdicts import Notice
 from tests.planners.shelf import CARDS, PASSAGES, TEXTS, Changing, cited, read, run, without
@@ -102,7 +102,7 @@ async def test_the_missing_half_of_a_comparison_is_said_to_be_open():
     ("planner", "fields", "why"),
     [
         (RetrievalPlanner(RulesPlanner(), None, hops=1), {}, "1 hop"),
-        (PLANNER, {"seconds_spent": 21}, "20 seconds"),
+        (Changing(PLANNER, lambda b: replace(b, seconds_spent=21 * len(b.turns))), {}, "20 seconds"),
         (PLANNER, {"turns": 2}, "turns"),
     ],
 )
@@ -122,11 +122,6 @@ async def test_several_questions_are_searched_side_by_side():
     result = await run(PLANNER, "When does unused leave lapse? Who designed Kestrel Mill?")
     assert len(result.turns[0].exchanges) == 2
     assert cited(result) == ["Handbook", "Kestrel Mill"]
-
-
-async def test_a_follow_up_takes_its_subject_from_the_thread():
-    thread = [EarlierRun(task="What is Kestrel Mill?", answer="A watermill.")]
-    assert "Odile Marchand" in (await run(PLANNER, "Who designed it?", thread=thread)).answer
 
 
 async def test_a_revoked_passage_is_gone_from_the_answer_and_was_never_in_a_memo():

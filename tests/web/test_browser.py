@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import threading
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -10,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from blastwall import Preview, Toolkit, Write
 from blastwall.testing import call
 from tests.receiver import lost_reply
-from tests.world import POLICY, states
+from tests.world import POLICY, states, streamed
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
@@ -109,12 +110,13 @@ def check_access(page, *looks):
 
 def test_ask_with_a_file_a_question_an_inline_approval_and_a_citation(site, as_user):
     task, page = "Send Dana the holiday figure", as_user("ben", "/ask")
+    written = threading.Event()
     site.model.script(
         task,
         call("search_uploads", query="holiday"),
         call("ask_user", question="Which Dana?", options=["Dana Ng", "Dana Roy"]),
         call("send_mail", to="roy@example.com", body="28 days"),
-        "Employees get 28 days of holiday.",
+        lambda _: streamed("Employees get 2", written, "8 days of holiday."),
     )
     text = b"Employees get 28 days of holiday."
     page.get_by_label("Files").set_input_files(
@@ -135,7 +137,10 @@ def test_ask_with_a_file_a_question_an_inline_approval_and_a_citation(site, as_u
     expect(page.locator(".mail")).to_contain_text("roy@example.com")
     assert site.receiver.mails == []
     press(page, "Approve")
+    expect(page.locator(".partial")).to_have_text("Unchecked: still being writtenEmployees get")
+    written.set()
     expect(page.locator(".answer")).to_contain_text("28 days")
+    expect(page.locator(".said").last).to_contain_text("Dana Roy")
     assert site.receiver.mails == [{"to": "roy@example.com", "body": "28 days"}]
     page.locator(".citations a").click()
     expect(page.locator("blockquote")).to_have_text(text.decode())

@@ -11,6 +11,7 @@ from blastwall.testing import RawReply, call
 from blastwall.web.pages import ROUTES
 from tests.documents.samples import pdf
 from tests.receiver import lost_reply
+from tests.web.support import Screen
 from tests.world import POLICY, eventually, states, without
 
 OUTAGE = RawReply(400, {"error": {"message": "no"}})
@@ -45,6 +46,7 @@ OWN_ONLY = {
     *("GET /notifications", "GET /runs", "GET /tools", "GET /undo", "GET /connect", "GET /connect/{name}"),
     *("POST /ask", "POST /connect/{name}", "POST /connect/{name}/disconnect", "POST /signout"),
     *("GET /approvals/review", "POST /notifications/read", "POST /attention/settle"),
+    *("POST /ask/remember", "POST /ask/forget", "GET /files", "POST /files/remove"),
 }
 """Open to anybody who is signed in, and about themselves."""
 BARRED = {
@@ -89,6 +91,7 @@ def test_a_citations_page_has_its_version_and_says_what_is_left_out_or_gone(site
     scanned = pdf(*["many words " * 20] * 70, None)
     for _ in range(2):  # The second only renews it.
         assert "need OCR: 71" in site.ana.upload(thread, "long.pdf", scanned).problems[0].message
+    assert "long.pdf Not all was read" in ana.open("/ask", thread=thread).text
     ((document,),) = site.sql("SELECT id FROM documents WHERE name = 'long.pdf'")
     page = ana.open(f"/passages/{document}", thread=thread).text
     assert ["need OCR: 71" in page, "Read on" in page, "fetch the id" in page] == [True, True, False]
@@ -385,14 +388,32 @@ def test_a_double_click_asks_once_and_a_file_that_cannot_be_read_keeps_the_text(
     form = dict(page.tree.forms[-1].form_values()) | {"task": "My long question"}
     files = {"file": ("fee.txt", "£200".encode("cp1252"))}
     taken = ben.http.post("/ask", data=form | {"task": ""}, files=files, follow_redirects=True)
-    assert "Read fee.txt as cp1252" in taken.text
-    broken = {"file": ("broken.pdf", b"%PDF-1.7 and no more")}
+    assert "read as cp1252" in taken.text
+    three = {"one.txt": b"One.", "broken.pdf": b"%PDF-1.7 and no more", "three.txt": b"Three."}
+    broken = [("file", each) for each in three.items()]
     refused = ben.http.post("/ask", data=form, files=broken, follow_redirects=True)
     assert (refused.status_code, "could not be read" in refused.text, form["task"] in refused.text) == (
         422,
         True,
         True,
     )
+    shown = Screen(ben, refused)
+    told = [" ".join(line.text_content().split()) for line in shown.tree.xpath("//form//ul/li")]
+    assert (told[0], told[2]) == ("one.txt is attached.", "three.txt is attached.")
+    assert told[1].startswith("broken.pdf was not attached. ")
+    assert (refused.url.fragment, shown.tree.body.get("data-page")[:4]) == ("refusal", "/ask")
+
+    files = ben.open("/files", name="THREE")
+    assert ("three.txt Expires" in files.text, "Say hello" in files.text, "one.txt" in files.text) == (
+        True,
+        True,
+        False,
+    )
+    assert "three.txt has been removed" in files.press("Remove").text
+    assert [file.name for file in site.ben.uploads()] == ["fee.txt", "one.txt"]
+    thread = ben.open("/ask", thread=form["thread"]).press("Add", name="customer", value="<b>Acme</b>")
+    assert "Customer: <b>Acme</b>" in thread.text
+    assert "Remembered: nothing" in thread.press("Forget everything").text
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,9 @@ class Agent:
             instructions=instructions,
             tools=cards,
             turns=summaries.summarised(turns, question, self._tools),
-            thread=briefing.thread if is_main else (),
+            memory=briefing.memory if is_main else (),
+            previous=briefing.previous if is_main else None,
+            writing=briefing.writing if is_main else None,
         )
         return await self.model.ask(seen, notes, refused, echo=not has_revoked(briefing.turns))
 

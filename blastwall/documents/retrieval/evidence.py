@@ -70,9 +70,14 @@ class Source:
         return terms(self.title.partition(" (")[0])
 
     @cached_property
-    def terms(self) -> frozenset[str]:
+    def heading(self) -> frozenset[str]:
+        """The terms of the title and of the document's name."""
         document = self.passage.document
-        return terms(f"{self.title} {document} {_CAMEL_HUMP.sub(' ', document)} {self.passage.text}")
+        return terms(f"{self.title} {document} {_CAMEL_HUMP.sub(' ', document)}")
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return self.heading | terms(self.passage.text)
 
     @cached_property
     def names(self) -> dict[str, frozenset[str]]:

@@ -97,7 +97,7 @@ class Inquiry:
 
     def holder(self, constraint: str) -> Source | None:
         """The best passage that mentions it."""
-        return next((source for source in self.ranked if self._mentions(source, terms(constraint))), None)
+        return next((source for source in self.ranked if self.mentions(source, terms(constraint))), None)
 
     @property
     def missed(self) -> list[str]:
@@ -162,7 +162,7 @@ class Inquiry:
     def around_the_names(self) -> list[Source]:
         """The passages that mention one of the question's names, and those about something that they name."""
         wanted = [terms(name) for name in self.constraints if not name[0].isdigit()] or [self.named]
-        holders = [s for s in self.sources.values() if any(self._mentions(s, name) for name in wanted)]
+        holders = [s for s in self.sources.values() if any(self.mentions(s, name) for name in wanted)]
         named = frozenset().union(*(holder.name_terms for holder in holders))
         return [*holders, *(source for source in self.sources.values() if source.subject in named)]
 
@@ -178,7 +178,7 @@ class Inquiry:
     def _namings(self) -> Counter[frozenset[str]]:
         return Counter(name for source in self.sources.values() for name in source.name_terms)
 
-    def _mentions(self, source: Source, name: frozenset[str]) -> bool:
+    def mentions(self, source: Source, name: frozenset[str]) -> bool:
         return len(name & self._held[source.id]) >= _MOST_OF_A_NAME * len(name)
 
     def _extended(self, chain: Chain, source: Source) -> Chain | None:

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from blastwall.documents.retrieval import hops, records, rounds, verdicts
+from blastwall.documents.retrieval import gist, hops, records, rounds, subjects, verdicts
 from blastwall.documents.retrieval.agents import Agent, Work
 from blastwall.documents.retrieval.evidence import SEARCHES, Builtins, exchanges_of, retrieved
-from blastwall.documents.retrieval.follow_ups import points_back
+from blastwall.documents.retrieval.follow_ups import asks_for_gist, documents_meant, points_back
 from blastwall.documents.retrieval.inquiry import Inquiry
 from blastwall.documents.retrieval.judges import Judge
 from blastwall.documents.retrieval.own_tools import MOST_SUB_QUESTIONS
@@ -17,6 +17,7 @@ from blastwall.documents.retrieval.state import Budget, Label, Route, State, Sub
 from blastwall.documents.retrieval.tasks import read_task
 from blastwall.documents.retrieval.words import terms, words
 from blastwall.domain import limits
+from blastwall.domain.memory import Pin
 from blastwall.domain.planning import Briefing, Call, Exchange, Plan
 from blastwall.infra.model.client import ModelClient
 from blastwall.planners.model.planner import ModelPlanner
@@ -39,6 +40,8 @@ class ModelLoop:
         self._made = exchanges_of(briefing.turns)
         self._sources = retrieved(self._made, self._tools)
         self._task = read_task(briefing.task, briefing.tools)
+        self._late: str | None = None
+        """Set if the seconds ran out within this turn."""
 
     async def plan(self) -> Plan:
         self._reopen()
@@ -49,10 +52,10 @@ class ModelLoop:
         if any(work.calls for work in works):
             return self._assembled(works, Plan())
         spent = self._budget.spent(self._briefing, self._state) if self._state.ledger else None
+        spent = spent or self._late
         main = await self._agent(MAIN, spent).act()
         if not self._state.ledger and any(self._tools.kind_of(call.tool) for _, call in main.calls):
             self._state.ledger.append(SubQuestion(question=self._task.question or self._briefing.task[:500]))
-            self._state.since = self._briefing.seconds_spent
         if main.stuck:
             why = spent or "the model kept repeating one query"
             plan = verdicts.from_findings(self._state, self._sources, why)
@@ -63,7 +66,15 @@ class ModelLoop:
             )
         else:
             plan = Plan(text=main.replies[-1].text)
-        return self._assembled([*works, main], plan)
+        return self._assembled([*works, main], replace(plan, pins=self._subjects_of(plan)))
+
+    def _subjects_of(self, plan: Plan) -> list[Pin]:
+        if not (plan.citations and self._briefing.in_thread) or isinstance(plan.value, list):
+            return []
+        cited = [self._sources[each.id] for each in plan.citations if each.id in self._sources]
+        pins, known = subjects.settled_by(self._task.question, cited), subjects.current(self._briefing.memory)
+        is_known = [pin.document for pin in pins] == [pin.document for pin in known if pin.kind == "subject"]
+        return [] if is_known and all(pin.value == pin.document for pin in pins) else pins
 
     def _reopen(self) -> None:
         """A finding goes with any passage or count that it rests on."""
@@ -101,6 +112,13 @@ class ModelLoop:
         calls = hops.searches_for(question, "To find passages on the question.", self._tools)
         if self._state.route.label is Label.AGGREGATION and "describe" in self._tools:
             calls = [records.describe(question, self._tools)]
+        elif asks_for_gist(question, memory := self._briefing.memory):
+            calls = gist.fetches(documents_meant(question, memory), self._tools)
+        elif not Inquiry(question, []).constraints:
+            about = (
+                subjects.searches_about(question, each, self._tools) for each in subjects.current(memory)
+            )
+            calls = [*(call for some in about for call in some), *calls]
         work.by_code(MAIN, calls)
 
     def _delegate(self, questions: Sequence[str], work: Work) -> list[int]:
@@ -123,7 +141,11 @@ class ModelLoop:
         spent = self._budget.spent(self._briefing, self._state, turns_after=turns_after)
         agent = self._agent(place, spent)
         try:
-            await agent.act()
+            # Once the budget is spent, it is asked only for its finding.
+            async with asyncio.timeout(None if spent else self._budget.left(self._briefing, self._state)):
+                await agent.act()
+        except TimeoutError:
+            spent = self._late = self._budget.out_of_time
         except PlannerError as error:  # The others' findings are still worth an answer.
             entry.failure = error.message
         work = agent.work

@@ -8,6 +8,7 @@ from blastwall.documents.retrieval.hops import PASSAGES, names_a_clause
 from blastwall.documents.retrieval.inquiry import Inquiry
 from blastwall.documents.retrieval.router import kind_of_look_up
 from blastwall.documents.retrieval.state import Label, SubQuestion
+from blastwall.documents.retrieval.subjects import kinds_by_document
 from blastwall.documents.retrieval.words import terms
 from blastwall.documents.table_text import TableText
 from blastwall.domain.values import shorten
@@ -62,8 +63,11 @@ def _is_about_it(inquiry: Inquiry) -> bool:
     if inquiry.named:
         found = frozenset().union(*map(inquiry.held_by, inquiry.around_the_names))
         numbers = {term for term in inquiry.named if term[0].isdigit()}
-        # One word may well have a synonym in the passage.
-        return numbers <= found and (len(asked) < 2 or bool(asked & found))
+        # One word may well have a synonym, but which of a document's passages has it would be a guess.
+        around = {source.id: source.document for source in inquiry.around_the_names}
+        may_be_synonym = len(asked) == 1 and len(set(around.values())) == len(around)
+        may_be_synonym = may_be_synonym and not kinds_by_document(inquiry.around_the_names)
+        return numbers <= found and (not asked or may_be_synonym or bool(asked & found))
     found = max((asked & inquiry.held_by(source) for source in inquiry.ranked), key=len)
     may_be_synonyms = asked - found <= terms(" ".join(inquiry.unmentioned))
     return len(found) > _HALF * len(asked) or (len(found) == _HALF * len(asked) and may_be_synonyms)
@@ -81,7 +85,7 @@ def answer_from(inquiry: Inquiry, referred: Sequence[Source], *, is_multi_hop: b
         others = [s for s in inquiry.ranked if s not in quoted and _bears_on(inquiry, s, quoted)]
     else:
         quoted = _telling(inquiry)
-        others = [source for source in inquiry.ranked if source not in quoted]
+        others = [s for s in inquiry.ranked if s not in quoted and (is_multi_hop or inquiry.held_by(s))]
     sources = {source.id: source for source in [*quoted, *referred[:1], *others][:PASSAGES]}
     citations = [
         source.cite(source.best_quote(_sought(inquiry, source, quoted))) for source in sources.values()

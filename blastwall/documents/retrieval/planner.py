@@ -1,16 +1,19 @@
 """The retrieval planner: a router, and a loop around the model planner or the rules planner."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from blastwall.documents.retrieval.conversation import Conversation
 from blastwall.documents.retrieval.evidence import SEARCHES
 from blastwall.documents.retrieval.judges import Judge
 from blastwall.documents.retrieval.model_loop import ModelLoop
 from blastwall.documents.retrieval.router import Router, route
-from blastwall.documents.retrieval.rules_loop import RulesLoop
 from blastwall.documents.retrieval.state import Budget, Label, State
 from blastwall.domain.planning import GIVEN, Briefing, Plan, Planner
 from blastwall.infra.model.client import ModelClient
+from blastwall.planners.rules.suggestions import taken_up
+from blastwall.planners.settling import settled
 
 
 class RetrievalPlanner:
@@ -32,8 +35,18 @@ class RetrievalPlanner:
     async def plan(self, briefing: Briefing) -> Plan:
         if briefing.turns and GIVEN in briefing.turns[0].memo:
             briefing = replace(briefing, given=briefing.turns[:1], turns=briefing.turns[1:])
+        taken = (briefing, []) if self._client or not briefing.in_thread else taken_up(briefing)
+        if isinstance(taken, Plan):
+            return taken
+        briefing, accepted = taken
+        plan = await self._plan(briefing)
+        if not briefing.in_thread:
+            return replace(plan, pins=()) if plan.pins else plan
+        return replace(plan, pins=[*(() if briefing.turns else accepted), *settled(briefing), *plan.pins])
+
+    async def _plan(self, briefing: Briefing) -> Plan:
         # A run ends as it began, though its agent may gain or lose collections in between.
-        state = State.last_of(briefing.turns)
+        state, began = State.last_of(briefing.turns), time.monotonic()
         if state is None:
             if briefing.turns or not any(card.builtin in (*SEARCHES, "query") for card in briefing.tools):
                 return await self._inner.plan(briefing)
@@ -46,5 +59,5 @@ class RetrievalPlanner:
         elif state.route.label is Label.OUT_OF_SCOPE:
             plan = Plan(answer=f"I cannot answer that from the documents and records: {state.route.why}.")
         else:
-            plan = RulesLoop(briefing, state, self._budget).plan()
-        return state.stamped(plan)
+            plan = Conversation(briefing, state, self._budget).plan()
+        return state.stamped(self._budget.timed(plan, briefing, state, time.monotonic() - began))

@@ -7,13 +7,16 @@ from dataclasses import replace
 
 from blastwall.documents import questions
 from blastwall.documents.queries import QUESTION_CHARS, Description, QueryResult
-from blastwall.documents.retrieval.evidence import Builtins, exchanges_of
+from blastwall.documents.retrieval.evidence import Builtins
 from blastwall.documents.retrieval.follow_ups import SEVERAL
 from blastwall.documents.retrieval.for_each import Template
 from blastwall.documents.retrieval.words import held, terms, words
 from blastwall.domain import limits
+from blastwall.domain.memory import Pin
 from blastwall.domain.planning import Briefing, Call, Exchange, Plan
+from blastwall.domain.values import Json
 from blastwall.planners.rules.linking import Linker
+from blastwall.planners.rules.suggestions import meant_by
 from blastwall.planners.rules.unsure import Unsure, quote
 from blastwall.planners.rules.wording import report
 from blastwall_client.states import ActionState
@@ -50,6 +53,20 @@ def read(chain: Sequence[str], exchanges: Sequence[Exchange], tools: Builtins) -
     return reading
 
 
+def as_meant(understood: questions.Understood, memory: Sequence[Pin]) -> questions.Understood:
+    """With each value that the person has said stands for another."""
+
+    def meant(value: Json) -> Json:
+        if isinstance(value, list):
+            return list(map(meant, value))
+        return (meant_by(value, memory) or value) if isinstance(value, str) else value
+
+    where = [each.model_copy(update={"value": meant(each.value)}) for each in understood.query.where]
+    if where == understood.query.where:
+        return understood
+    return replace(understood, query=understood.query.model_copy(update={"where": where}))
+
+
 def query(understood: questions.Understood, tools: Builtins) -> Call:
     wanted = understood.query
     if "limit" not in wanted.arguments() and wanted.measure == "list":
@@ -73,7 +90,7 @@ def writes_for(
     if not answer.records:
         raise Unsure("No record matches.")
     orders = template.orders(answer.records)
-    linker = Linker(briefing.tools, exchanges_of(briefing.turns))
+    linker = Linker(briefing)
     payloads = [linker.arguments(order) for order in orders]
     if briefing.turns_left is not None and briefing.turns_left < 2 + bool(linker.lookups):
         raise Unsure("The run has too few turns left to make the writes and report them.")

@@ -8,12 +8,13 @@ import re
 from collections.abc import Callable
 
 from blastwall.documents.queries import QUESTION_CHARS
-from blastwall.documents.retrieval.follow_ups import points_back
+from blastwall.documents.retrieval.follow_ups import asks_for_gist, points_back
 from blastwall.documents.retrieval.state import Label, Route
 from blastwall.documents.retrieval.tasks import Task, read_task
 from blastwall.documents.retrieval.words import names, terms
 from blastwall.domain.planning import Briefing
 from blastwall.planners.rules.matching import understand
+from blastwall.planners.rules.suggestions import is_bare_reply
 from blastwall.planners.rules.unsure import Unsure
 
 Router = Callable[[Briefing], Route]
@@ -42,6 +43,7 @@ AGGREGATES = re.compile(
     r"|\b(?:total|average|sum of|number of|per \w+\W*$|top \d+)\b",
     re.IGNORECASE,
 )
+_ANY = re.compile(r"^(?:which|what) (?:\w+ )?(?:contract|agreement|document)s?\b|\bany of\b", re.IGNORECASE)
 _NESTS = re.compile(
     r"\bthe (?:\w+ ){1,4}(?:(?:in|of|for|by|to) )?(?:that|which|who|whose|whom|where)\b"
     r"|\bthe \w+ of (?:the )?[^?,]{1,60}(?: of the |['\u2019]s )"
@@ -65,19 +67,27 @@ def route(briefing: Briefing) -> Route:
         )
     if _SMALL_TALK.match(text) or _ARITHMETIC.fullmatch(text):
         return Route(label=Label.OUT_OF_SCOPE, why="it asks about no document or record", cheap=False)
+    if is_bare_reply(text):
+        return Route(label=Label.NONE, why="it replies to the last answer", cheap=False)
     task = read_task(text, briefing.tools)
     if not task.question:
-        if briefing.thread and EACH.search(task.order):
+        if briefing.previous and EACH.search(task.order):
             return Route(label=Label.AGGREGATION, why="it acts on the thread's last answer", cheap=False)
         return Route(label=Label.NONE, why="it is a plain order", cheap=False)
     if _CLOCK.search(text) or (_FRESH.search(text) and _NOW.search(text)):
         return Route(label=Label.OUT_OF_SCOPE, why="it needs fresh data", cheap=False)
     label, why = _kind_of(task)
-    if briefing.thread and points_back(task.question):
+    if not task.order and asks_for_gist(task.question, briefing.memory):
+        return Route(label=Label.SINGLE_HOP, why="it asks what a document is about")
+    if (briefing.previous or briefing.memory) and points_back(task.question):
         return Route(label=label, why="it needs the thread's context", cheap=False)
     if not terms(task.question):
         return Route(label=Label.OUT_OF_SCOPE, why="it names nothing to look for", cheap=False)
     return Route(label=label, why=why)
+
+
+def is_about_many(task: Task) -> bool:
+    return bool(EACH.search(task.order) or _ANY.search(task.question))
 
 
 def _kind_of(task: Task) -> tuple[Label, str]:

@@ -1,12 +1,13 @@
 """The loop with no model. Each turn works out anew, from the run's reads, what is still to be done."""
 
 import re
+from collections.abc import Callable
 
 from blastwall.documents import questions
 from blastwall.documents.queries import QueryResult
-from blastwall.documents.retrieval import hops, records
-from blastwall.documents.retrieval.evidence import SEARCHES, Builtins, exchanges_of, retrieved
-from blastwall.documents.retrieval.follow_ups import narrowing, points_back, with_subject
+from blastwall.documents.retrieval import hops, records, subjects
+from blastwall.documents.retrieval.evidence import SEARCHES, Builtins, Source, exchanges_of, retrieved
+from blastwall.documents.retrieval.follow_ups import narrowing
 from blastwall.documents.retrieval.for_each import Template, template_for
 from blastwall.documents.retrieval.inquiry import Inquiry
 from blastwall.documents.retrieval.passages import answer_from, ledger_of
@@ -14,7 +15,9 @@ from blastwall.documents.retrieval.router import EACH, kind_of_look_up
 from blastwall.documents.retrieval.state import Budget, Label, Route, State, SubQuestion, still_open
 from blastwall.documents.retrieval.table_passages import without_wrong_tables
 from blastwall.documents.retrieval.tasks import Task, read_task
+from blastwall.domain.memory import Pin
 from blastwall.domain.planning import Briefing, Call, Exchange, Plan
+from blastwall.planners.rules.suggestions import suggestion
 from blastwall.planners.rules.unsure import Unsure, quote
 from blastwall.planners.rules.wording import decline
 
@@ -26,18 +29,25 @@ _LISTS = re.compile(r"which|list|show|find", re.IGNORECASE)
 class RulesLoop:
     """One turn. It brings `state` up to date as it goes."""
 
-    def __init__(self, briefing: Briefing, state: State, budget: Budget) -> None:
-        self._briefing, self._state = briefing, state
+    def __init__(
+        self,
+        briefing: Briefing,
+        state: State,
+        budget: Budget,
+        *,
+        question: str | None = None,
+        within: Callable[[Source], bool] | None = None,
+    ) -> None:
+        """`question` stands in for the task's. With `within`, only those of the passages found count."""
+        self._briefing, self._state, self._within = briefing, state, within
         self._spent = budget.spent(briefing, state)
         self._tools = Builtins(briefing.tools)
         self._made = exchanges_of(briefing.turns)
         self._task = read_task(briefing.task, briefing.tools)
-        question, thread = self._task.question, briefing.thread
-        self._chain = narrowing(question, thread)
-        if len(self._chain) == 1 and question and thread and points_back(question):
-            self._chain = [question := with_subject(question, thread)]
-        elif len(self._chain) > 1:
-            question = with_subject(question, thread)
+        question = question or self._task.question
+        self._chain = narrowing(question, briefing.memory)
+        self.pins: list[Pin] = []
+        """The list that it has made, or the name that it suggests."""
         self._questions = Task(question).questions if question else []
         self._has_records = "describe" in self._tools and "query" in self._tools
 
@@ -99,7 +109,7 @@ class RulesLoop:
         return Plan(answer="\n\n".join(parts), value=value, citations=citations)
 
     def _one(self, question: str, chain: list[str], first: int) -> Plan:
-        reading = records.read(chain, self._made, self._tools)
+        reading = self._read(chain)
         if isinstance(reading, questions.Unsure) and reading.choices:
             return self._from_several(reading, question, first)
         if isinstance(reading, questions.Understood):
@@ -149,6 +159,14 @@ class RulesLoop:
         same = "; ".join(choice.query.collection for choice in unsure.choices[1:])
         return records.concluded(answer, f"The answer is the same for {same}.", first=first)
 
+    def _read(self, chain: list[str]) -> records.Reading:
+        reading = questions.NotStructured() if self._within else records.read(chain, self._made, self._tools)
+        return (
+            records.as_meant(reading, self._briefing.memory)
+            if isinstance(reading, questions.Understood)
+            else reading
+        )
+
     def _instead(self, why: str, question: str, first: int, *, is_a_list: bool = False) -> Plan:
         """Passages, where the records could not answer."""
         plan = self._from_passages(question, first)
@@ -166,17 +184,31 @@ class RulesLoop:
         call = records.query(understood, self._tools)
         made = next((m for m in self._tools.among(self._made, "query") if m.call.args == call.args), None)
         if made and made.outcome.result is not None:
-            return QueryResult.model_validate(made.outcome.result)
+            result = QueryResult.model_validate(made.outcome.result)
+            self._remember(result)
+            return result
         self._state.ledger.append(SubQuestion(question=question))
         if made is None and not self._spent:
             return Plan(calls=[call])
         cause = made.outcome.error.message if made and made.outcome.error else self._spent
         return Plan(answer=f"I could not query the records: {cause or 'the result is too old to load'}")
 
+    def _remember(self, result: QueryResult) -> None:
+        if result.unmatched:
+            self.pins = suggestion(result.unmatched[0].value, result.unmatched[0].suggestions, self._briefing)
+        elif len(self._questions) <= 1:
+            self.pins = [
+                Pin(kind="list", name="list", value=" ".join(self._chain), texts=self._chain, sources=[])
+            ]
+
     def _from_passages(self, question: str, first: int) -> Plan:
         searches = self._tools.among(self._made, *SEARCHES)
-        inquiry = Inquiry(question, without_wrong_tables(searches, question))
+        fitting = without_wrong_tables(searches, question)
+        inquiry = Inquiry(question, subjects.only(fitting, self._within) if self._within else fitting)
+        if not self._within and kind_of_look_up(question)[0] is not Label.MULTI_HOP:
+            inquiry = subjects.without_rivals(inquiry, fitting)
         is_multi_hop = self._state.route.label is Label.MULTI_HOP and len(self._questions) == 1
+        is_multi_hop = is_multi_hop and not self._within
         self._state.ledger += ledger_of(inquiry, is_multi_hop=is_multi_hop)
         if not self._spent and (calls := self._next_hop(inquiry, searches, is_multi_hop=is_multi_hop)):
             return Plan(calls=calls)
@@ -192,6 +224,8 @@ class RulesLoop:
     def _next_hop(self, inquiry: Inquiry, searches: list[Exchange], *, is_multi_hop: bool) -> list[Call]:
         if not searches:
             return self._first_searches(inquiry.question)
+        if self._within:
+            return self._reference(inquiry)
         description = records.description_of(inquiry.question, self._made, self._tools)
         if calls := hops.new_searches(hops.for_misses(inquiry, description), searches, self._tools):
             return calls
@@ -202,12 +236,15 @@ class RulesLoop:
             if hops.has_followed_enough(self._briefing.turns):
                 return []
             return hops.new_searches(hops.for_leads(inquiry), searches, self._tools)
+        return self._reference(inquiry)
+
+    def _reference(self, inquiry: Inquiry) -> list[Call]:
         reference = hops.cross_reference(inquiry, self._tools)
         return [reference] if reference and not self._tools.among(self._made, "fetch") else []
 
     def _for_each(self, template: Template) -> Plan:
         self._state.ledger = []
-        reading = records.read(self._chain, self._made, self._tools)
+        reading = self._read(self._chain)
         if not isinstance(reading, questions.Understood):
             self._state.ledger.append(SubQuestion(question=self._chain[-1]))
             vague = f"I cannot read {quote(self._chain[-1])} as conditions on the fields of a collection."
@@ -220,7 +257,8 @@ class RulesLoop:
         answer = questions.conclude(reading, result)
         self._enter(self._chain[-1], answer)
         try:
-            if not self._task.question and answer.value != self._briefing.thread[-1].value:
+            shown = self._briefing.previous and self._briefing.previous.value
+            if not self._task.question and answer.value != shown:
                 raise Unsure(
                     "The list is no longer the one that you were shown. Ask again to act on this one."
                 )
@@ -229,11 +267,12 @@ class RulesLoop:
             return records.concluded(answer, f"{_NOTHING} {unsure.message}")
 
     def _report(self, writes: list[Exchange]) -> Plan:
-        reading = records.read(self._chain, self._made, self._tools)
+        reading = self._read(self._chain)
         results = [m.outcome.result for m in self._tools.among(self._made, "query") if m.outcome.result]
         if not results or not isinstance(reading, questions.Understood):
             return Plan(answer=records.outcome_of(writes))
-        answer = questions.conclude(reading, QueryResult.model_validate(results[-1]))
+        self._remember(result := QueryResult.model_validate(results[-1]))
+        answer = questions.conclude(reading, result)
         return records.concluded(answer, records.outcome_of(writes))
 
     def _enter(self, question: str, answer: questions.Answer) -> None:

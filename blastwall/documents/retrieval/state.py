@@ -6,11 +6,15 @@ from enum import StrEnum
 
 from pydantic import BaseModel
 
-from blastwall.documents.retrieval.evidence import SEARCHES, Builtins
-from blastwall.domain.planning import Briefing, Plan, Turn
+from blastwall.documents.retrieval.evidence import SEARCHES, Builtins, exchanges_of
+from blastwall.documents.settings import without_internal_names
+from blastwall.domain.memory import Pin
+from blastwall.domain.planning import OUT_OF_TIME, Briefing, Plan, Turn
 from blastwall.domain.values import shorten, well_formed
 
 _KEY = "retrieval"
+_LEAST_SECONDS = 1
+"""A read that a model has just been paid to ask for gets this long, however late it is."""
 
 
 class Label(StrEnum):
@@ -56,6 +60,8 @@ class State(BaseModel):
     ledger: list[SubQuestion] = []
     since: float | None = None
     """The run's clock when the first hop was planned."""
+    options: list[Pin] = []
+    """The subjects among which the person has been asked to choose."""
 
     @classmethod
     def last_of(cls, turns: Sequence[Turn]) -> "State | None":
@@ -64,7 +70,7 @@ class State(BaseModel):
     def stamped(self, plan: Plan) -> Plan:
         """The plan with this state in its memo, and as the first line of its text."""
         text = "\n".join(filter(None, [self._line(), plan.text]))
-        answer = plan.answer and well_formed(plan.answer)
+        answer = plan.answer and well_formed(without_internal_names(plan.answer))
         memo = plan.memo | {_KEY: self.model_dump(mode="json", exclude_defaults=True)}
         return replace(plan, answer=answer, text=well_formed(text), memo=memo)
 
@@ -97,8 +103,34 @@ class Budget:
         made = sum(bool(tools.among(turn.exchanges, *SEARCHES, "fetch", "query")) for turn in briefing.turns)
         if made >= self.hops:
             return f"the limit of {self.hops} hop{'s' * (self.hops != 1)} was reached"
-        if made and briefing.seconds_spent - (state.since or 0) >= self.seconds:
-            return f"the {self.seconds:g} seconds for retrieval ran out"
+        errors = (read.outcome.error for read in exchanges_of(briefing.turns))
+        if made and (not self.left(briefing, state) or any(e and e.code == OUT_OF_TIME for e in errors)):
+            return self.out_of_time
         if briefing.turns_left is not None and briefing.turns_left <= (turns_after if made else 1):
             return "the run's turns ran out"
         return None
+
+    @property
+    def out_of_time(self) -> str:
+        return f"the {self.seconds:g} seconds for retrieval ran out"
+
+    def left(self, briefing: Briefing, state: State) -> float:
+        """Its seconds, when this turn began."""
+        return (
+            self.seconds
+            if state.since is None
+            else max(self.seconds + state.since - briefing.seconds_spent, 0)
+        )
+
+    def timed(self, plan: Plan, briefing: Briefing, state: State, thought: float) -> Plan:
+        """The plan, with its retrieval cut off when the seconds run out. Making it took `thought`."""
+        tools = Builtins(briefing.tools)
+        if state.since is None and any(tools.kind_of(call.tool) for call in plan.calls):
+            state.since = briefing.seconds_spent + thought
+        seconds = round(max(self.left(briefing, state) - thought, min(_LEAST_SECONDS, self.seconds)), 2)
+        return replace(
+            plan,
+            calls=[
+                replace(call, seconds=seconds) if tools.kind_of(call.tool) else call for call in plan.calls
+            ],
+        )

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from blastwall.documents.destinations import Destination
 from blastwall.documents.plugin import library_of
-from blastwall.documents.results import CollectionInfo, DocumentInfo, Found, Ingested, Opened
+from blastwall.documents.results import CollectionInfo, Found, Ingested, Opened
 from blastwall.documents.search.opening import GONE
 from blastwall.documents.settings import UPLOADS_PREFIX
 from blastwall.domain import limits
@@ -91,11 +91,3 @@ def _filtered(found: Found, rules: ReadFilter) -> Found:
     return Found(
         items=left.result["items"], notes=[left.left_out.message] if left.left_out else left.result["notes"]
     )
-
-
-async def uploads(caller: Caller, thread: str) -> list[DocumentInfo]:
-    reader, own = await caller.reader(thread), Destination.uploads(caller.user.name, thread)
-    if "search_uploads" not in await library_of(caller.engine).offered_tools(reader):
-        return []
-    found = await library_of(caller.engine).documents(reader, own.collection)
-    return [document for document in found if document.kind == "file"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from datetime import timedelta
 
 from sqlalchemy import Connection, exists, func, select
 
@@ -12,6 +13,7 @@ from blastwall.documents.store.versions import may_read_version
 from blastwall.documents.tables import collections, document_versions, documents, file_tables
 from blastwall.domain.readers import Reader
 from blastwall.infra.statements import Prepared
+from blastwall_client.views import Upload
 
 PASSAGE_ID = re.compile(r"([0-9]{1,18})(?::([0-9]{1,9})-([0-9]{1,9}))?")
 _ANY_DOCUMENT = Prepared(select(documents.c.id).limit(1))
@@ -39,6 +41,29 @@ def list_documents(
         query = query.where(documents.c.collection == collection)
     rows = connection.execute(query).mappings()
     return [DocumentInfo(**row, kind="file" if row["hash"] else "record") for row in rows]
+
+
+def uploads(user: str, thread: str | None, lifetime: float, connection: Connection) -> list[Upload]:
+    prefix, columns = f"{user}/", documents.c
+    query = select(
+        *columns["id", "name", "thread", "expires_at"], (columns.notes == []).label("is_whole")
+    ).where(
+        columns.thread == prefix + thread if thread else columns.thread.startswith(prefix, autoescape=True),
+        columns.readers == [user.lower()],  # A name may hold a slash, so the prefix alone is not enough.
+        columns.hash.is_not(None),
+        columns.expires_at > func.now(),
+    )
+    return [
+        Upload(
+            id=str(row.id),
+            name=row.name,
+            thread=row.thread.removeprefix(prefix),
+            attached_at=row.expires_at - timedelta(seconds=lifetime),
+            expires_at=row.expires_at,
+            is_whole=row.is_whole,
+        )
+        for row in connection.execute(query.order_by(columns.expires_at, columns.id))
+    ]
 
 
 def offered_tools(reader: Reader, connection: Connection) -> frozenset[str]:

@@ -93,7 +93,10 @@ def _recording(caller: Caller, run_id: str, tx: Transaction) -> Recording:
         surroundings=RecordedContext(
             steps=trace.steps,
             builtins=_library_tools(briefing, trace) + [ASK] * can_ask(run),
-            thread=[ThreadRun(**vars(recalled)) for recalled in briefing.thread if visible],
+            in_thread=briefing.in_thread,
+            memory=[pin for pin in briefing.memory if visible and (caller.owns(run) or pin.kind != "file")],
+            thread=[ThreadRun(**vars(briefing.previous))] if briefing.previous and visible else [],
+            thread_tasks=[tx.read_content(each.request).get("task", "") for each in earlier if visible],
             thread_steps=[step for each in before for step in each.steps],
             note=briefing.note,
             carried=run.terms.get("carried", {}),
@@ -103,6 +106,7 @@ def _recording(caller: Caller, run_id: str, tx: Transaction) -> Recording:
             value=trace.value,
         ),
         course=trace,
+        cited=tx.read_content(run.result).get("citations", []),
         notes=[] if visible else [_HIDDEN_THREAD],
     )
 

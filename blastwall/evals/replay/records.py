@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from blastwall.domain import limits
+from blastwall.domain.memory import Pin
 from blastwall.domain.planning import PAYLOAD_TOOL
 from blastwall.domain.requests import Name
 from blastwall.domain.values import Json, JsonObject, fingerprint
@@ -161,9 +162,13 @@ class RecordedContext(Value):
     steps: Annotated[list[Step], Field(max_length=limits.STEPS_PER_RUN)] = []
     builtins: list[str] = []
     """Those of Blastwall's own tools that it was offered."""
+    in_thread: bool = False
+    memory: list[Pin] = []
     thread: list[ThreadRun] = []
+    """Its planner is told of the last of these."""
+    thread_tasks: list[str] = []
     thread_steps: list[Step] = []
-    """The steps of those runs, to which a write's values can also be traced."""
+    """The tasks and steps of the earlier runs to which a write's values can also be traced."""
     note: str | None = None
     carried: dict[str, int] = {}
     """The share of each cap that it took over from the run that it continues."""
@@ -192,6 +197,7 @@ class Recording(Value):
     assignment: Assignment
     surroundings: RecordedContext
     course: RunTrace
+    cited: list[Citation] = []
     notes: list[str] = []
     """What had to be left out."""
 

@@ -9,7 +9,7 @@ from itertools import groupby
 import structlog
 
 from blastwall.domain.people import Person
-from blastwall.domain.planning import Briefing, Call, EarlierRun, Plan, Planner
+from blastwall.domain.planning import Briefing, Call, EarlierRun, Plan, Planner, Writing
 from blastwall.domain.values import JsonObject
 from blastwall.engine.engine import Agent
 from blastwall.evals.replay.comparing import divergences
@@ -75,8 +75,11 @@ async def _simulate(caller: Caller, request: ReplayRequest, *, as_anybody: bool)
         user=user.name,
         instructions=agent.instructions if varied.instructions is None else varied.instructions,
         tools=[card for card in agent.tools.values() if card.builtin in (None, *context.builtins)],
-        thread=[EarlierRun(**dict(earlier)) for earlier in context.thread],
+        in_thread=context.in_thread,
+        memory=context.memory,
+        previous=EarlierRun(**dict(context.thread[-1])) if context.thread else None,
         note=context.note,
+        writing=Writing() if context.in_thread else None,  # So that the request is the same.
     )
     simulator = await asyncio.to_thread(Simulator, config, asked.task, context)
     async with _planner(caller.engine.settings, agent, request) as planner:

@@ -13,7 +13,7 @@ from blastwall.domain.people import Person
 from blastwall.domain.planning import ASK, GIVEN, Call, Exchange, Outcome, Turn
 from blastwall.domain.verdicts import Facts, History, PastCall, Proposal, error_of
 from blastwall.engine.engine import Agent, Engine
-from blastwall.engine.evidence import source_of
+from blastwall.engine.evidence import evidence_in, source_of
 from blastwall.engine.previews import unpreviewed
 from blastwall.evals.replay.recorded_calls import RecordedCalls, key_of
 from blastwall.evals.replay.records import NOT_RECORDED, RecordedContext, Step
@@ -65,7 +65,7 @@ class Simulator:
     def __init__(self, config: ReplayConfig, task: str, context: RecordedContext) -> None:
         self._config, self._context, self._catalog = config, context, config.engine.catalog
         self._recorded = RecordedCalls(self._catalog, context.steps)
-        self._said = [task, context.note or "", *(earlier.task for earlier in context.thread)]
+        self._said = [task, context.note or "", *context.thread_tasks, *(run.task for run in context.thread)]
         self._actions: list[_Action] = []
         self._originals: dict[int, Step] = {}
         """By the step that repeats each."""
@@ -313,7 +313,8 @@ class Simulator:
         return Outcome(**fields, approvers=told.approvers, repeat=step.repeat)
 
     def _tracer(self) -> Tracer:
-        said, sources = list(self._said), []
+        said, sources = evidence_in(self._context.memory)
+        said += self._said
         for step in (*self.steps, *self._context.thread_steps):
             if step.kind == "question":
                 said.append(str(step.result.get("answer", "")) if isinstance(step.result, dict) else "")

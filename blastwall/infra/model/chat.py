@@ -21,6 +21,7 @@ from blastwall.infra.model.server import Server
 from blastwall.infra.model.settings import ModelSettings
 
 PATH = "/chat/completions"
+STREAMED: JsonObject = {"stream": True, "stream_options": {"include_usage": True}}
 
 _CALLED = {"tool_calls", "tool_call", "tool_use", "function_call"}
 _FINISHED = _CALLED | {"", "stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete", "completed"}
@@ -46,7 +47,6 @@ def options(settings: ModelSettings, server: Server) -> JsonObject:
     return {
         limit: settings.max_tokens,
         "reasoning_effort": settings.reasoning_effort,
-        "stream_options": {"include_usage": True} if settings.stream else None,
         "store": False if server.is_openai else None,  # Others refuse the key.
     }
 
@@ -89,6 +89,10 @@ def read_events(chunks: list[JsonObject]) -> Completion:
         return _completion(envelope, ending | {"message": deltas.merge(pieces)})
     except RecursionError:
         raise Failure("its stream is nested too deeply") from None
+
+
+def text_in(chunk: Json) -> str:
+    return _content(as_object(_choice(chunk).get("delta")))
 
 
 def _completion(envelope: JsonObject, choice: JsonObject) -> Completion:

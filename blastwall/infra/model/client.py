@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 
 from blastwall.domain.values import JsonObject, fingerprint
@@ -11,6 +11,7 @@ from blastwall.infra.model.amendments import Amendment
 from blastwall.infra.model.answers import Completion, Failure, as_text
 from blastwall.infra.model.server import Server
 from blastwall.infra.model.settings import ModelSettings
+from blastwall.infra.model.streaming import TextSoFar
 from blastwall.infra.model.truncation import Prompt
 from blastwall_client.errors import PlannerError
 
@@ -18,6 +19,13 @@ _CHARS_PER_TOKEN = 4
 _REFUSAL_CHARS = 2_000
 _MALFORMED = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 _NOT_LET_IN = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+_UNSTREAMED = Amendment(
+    re.compile(r"(?<![a-z])stream", re.IGNORECASE),
+    lambda request: {key: value for key, value in request.items() if not key.startswith("stream")},
+)
+"""For a server that refuses a stream which the config did not ask for."""
+
+OnStream = Callable[[Callable[[], str]], None]
 
 
 class ModelClient:
@@ -43,14 +51,16 @@ class ModelClient:
         messages: Sequence[JsonObject],
         functions: Sequence[JsonObject] = (),
         earlier: JsonObject | None = None,
+        on_stream: OnStream | None = None,
     ) -> Completion:
         """One completion, or PlannerError.
 
         Messages are written as for chat completions. One with calls may have their completion's `echo`.
-        `earlier` is the `count` of the conversation's last completion.
+        `earlier` is the `count` of the conversation's last completion. At each attempt, `on_stream` is
+        given a function that tells the text so far.
         """
         try:
-            completion, prompt, size = await self._exchange(messages, functions)
+            completion, prompt, size = await self._exchange(messages, functions, on_stream)
         except Failure as failure:
             message = self._describe(failure)
         else:
@@ -62,15 +72,21 @@ class ModelClient:
         await self._connection.aclose()
 
     async def _exchange(
-        self, messages: Sequence[JsonObject], functions: Sequence[JsonObject]
+        self, messages: Sequence[JsonObject], functions: Sequence[JsonObject], on_stream: OnStream | None
     ) -> tuple[Completion, Prompt, int]:
         """A request that is refused for its form is sent in another, where the refusal shows one."""
         amendments = set(self._amendments)
+        streams = bool(on_stream) if self.settings.stream is None else self.settings.stream
+
+        def on_body(body: bytearray) -> None:
+            if on_stream:
+                on_stream(TextSoFar(body, self._api.text_in))
+
         while True:
-            request = self._request(messages, functions, amendments)
+            request = self._request(messages, functions, amendments, streams=streams)
             body = json.dumps(request, separators=(",", ":")).encode()
             try:
-                completion = await self._connection.post(body)
+                completion = await self._connection.post(body, on_body)
             except Failure as failure:
                 if failure.error.get("code") == "tool_use_failed":
                     return self._rejected(failure.error), Prompt(messages, functions), len(body)
@@ -86,9 +102,15 @@ class ModelClient:
                 return completion, Prompt(messages, functions), len(body)
 
     def _request(
-        self, messages: Sequence[JsonObject], functions: Sequence[JsonObject], amendments: set[Amendment]
+        self,
+        messages: Sequence[JsonObject],
+        functions: Sequence[JsonObject],
+        amendments: set[Amendment],
+        *,
+        streams: bool,
     ) -> JsonObject:
-        request: JsonObject = self._options | self._api.conversation(messages)
+        request: JsonObject = self._api.conversation(messages)
+        request = _overlaid(self._api.STREAMED if streams else {}, self._options) | request
         if functions:  # Some servers call no tool unless told "auto", and others refuse an empty list.
             request = {"tool_choice": "auto"} | request | {"tools": list(map(self._api.tool, functions))}
         else:
@@ -99,7 +121,8 @@ class ModelClient:
         return request
 
     def _demanded(self, refusal: str, request: JsonObject) -> set[Amendment]:
-        named = (one for one in self._api.AMENDMENTS if one.demanded_by.search(refusal))
+        known = [*self._api.AMENDMENTS, *([_UNSTREAMED] if self.settings.stream is None else [])]
+        named = (one for one in known if one.demanded_by.search(refusal))
         return {one for one in named if one.apply(request) != request}
 
     def _blames_echo(self, refusal: str, messages: Sequence[JsonObject]) -> bool:
@@ -153,12 +176,17 @@ def _server_of(settings: ModelSettings) -> Server:
 
 
 def _options(settings: ModelSettings, server: Server, of_api: JsonObject) -> JsonObject:
-    shared = {"model": settings.name, "temperature": settings.temperature, "stream": settings.stream or None}
+    shared = {"model": settings.name, "temperature": settings.temperature}
     options: JsonObject = {key: value for key, value in (shared | of_api).items() if value is not None}
     secrets = {
         key: server.secret(name, f"extra_body_env.{key}") for key, name in settings.extra_body_env.items()
     }
-    for key, value in (settings.extra_body | secrets).items():
+    return _overlaid(options, settings.extra_body | secrets)
+
+
+def _overlaid(base: JsonObject, over: JsonObject) -> JsonObject:
+    options = dict(base)
+    for key, value in over.items():
         both_tables = isinstance(value, dict) and isinstance(options.get(key), dict)
         options[key] = options[key] | value if both_tables else value
     return options

@@ -5,6 +5,7 @@ import re
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
+from contextvars import ContextVar
 from http import HTTPStatus
 from typing import Any, Generic, TypeVar, cast
 
@@ -23,6 +24,8 @@ _Answer = TypeVar("_Answer")
 _ERROR_BYTES = 1_000_000
 _EVENT_STREAM = re.compile(r"\s*(?:data|event|id|retry|):")
 _HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": "blastwall"}
+_on_body = ContextVar[Callable[[bytearray], None] | None]("on_body", default=None)
+"""The `openai` client has no way to pass it on to an attempt."""
 
 
 class Connection(Generic[_Answer]):
@@ -56,8 +59,12 @@ class Connection(Generic[_Answer]):
         unwanted = {name.lower(): openai.omit for name in ("authorization", *self._client.default_headers)}
         self._options: openai.RequestOptions = {"headers": {**unwanted, **_HEADERS, **server.headers}}
 
-    async def post(self, body: bytes) -> _Answer:
-        """Raises Failure. The body is sent as it is, which spares the client's walk through every message."""
+    async def post(self, body: bytes, on_body: Callable[[bytearray], None] | None = None) -> _Answer:
+        """Raises Failure. The body is sent as it is, which spares the client's walk through every message.
+
+        `on_body` is given the buffer that each attempt's answer arrives in.
+        """
+        _on_body.set(on_body)
         try:
             response = await self._client.post(
                 self._url, cast_to=httpx2.Response, content=body, options=self._options
@@ -84,6 +91,8 @@ class Connection(Generic[_Answer]):
 
     async def _receive(self, sending: Awaitable[httpx2.Response]) -> httpx2.Response:
         body = bytearray()
+        if on_body := _on_body.get():
+            on_body(body)
         try:
             async with asyncio.timeout(self._timeout), aclosing(await sending) as response:
                 most = limits.RESULT_BYTES if response.is_success else _ERROR_BYTES

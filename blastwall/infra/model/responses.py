@@ -19,6 +19,7 @@ from blastwall.infra.model.server import Server
 from blastwall.infra.model.settings import ModelSettings
 
 PATH = "/responses"
+STREAMED: JsonObject = {"stream": True}
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 _OF_A_CALL = ("call_id", "name", "arguments")
@@ -91,6 +92,11 @@ def read_events(events: list[JsonObject]) -> Completion:
                 response["output"] = [done[index] for index in sorted(done)]
             return read(response)
     raise Failure("its stream ended before the answer did")
+
+
+def text_in(event: Json) -> str:
+    fields = as_object(event)
+    return as_text(fields.get("delta")) if fields.get("type") == "response.output_text.delta" else ""
 
 
 def _cut_off(response: JsonObject, items: list[JsonObject]) -> str | None:

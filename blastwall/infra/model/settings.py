@@ -48,7 +48,8 @@ class ModelSettings(BaseModel):
     api_key_env: str = "OPENAI_API_KEY"
     timeout: Annotated[Seconds, Field(le=limits.CALL_SECONDS)] = 120
     retries: Annotated[int, Field(ge=0, le=10)] = 3
-    stream: bool = False
+    stream: bool | None = None
+    """If not set, only an answer that somebody could be watching is streamed."""
     temperature: Annotated[float, Field(allow_inf_nan=False)] | None = None
     max_tokens: Count | None = None
     """For one answer."""

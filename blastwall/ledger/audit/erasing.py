@@ -70,7 +70,8 @@ def why_uploads_kept(tx: Transaction, user: str, thread: str) -> WhyKept | None:
     if holds.on_person(tx, user):
         return "legal_hold"
     its_runs = search.find_runs(tx, Selection(user=user, thread=thread), None, 2**31 - 1)
-    return next(filter(None, (why_kept(tx, run) for run in its_runs)), None)
+    reasons = [why for run in its_runs if (why := why_kept(tx, run))]
+    return "legal_hold" if "legal_hold" in reasons else next(iter(reasons), None)
 
 
 def all_of(tx: Transaction, run: RunRow) -> Sequence[Content]:

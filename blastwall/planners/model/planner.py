@@ -1,13 +1,14 @@
 """The model planner: one request for each turn."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
+from functools import partial
 
-from blastwall.domain.planning import Briefing, Plan, ToolCard
+from blastwall.domain.planning import Briefing, Plan, ToolCard, Writing
 from blastwall.domain.values import JsonObject
 from blastwall.infra.model.client import ModelClient
 from blastwall.planners.model.history import recent_history
 from blastwall.planners.model.memo import has_revoked, meant_for
-from blastwall.planners.model.replies import plan_from
+from blastwall.planners.model.replies import plan_from, readable_part
 from blastwall.planners.model.thread import pinned_facts
 
 _PROMPT = (
@@ -38,7 +39,7 @@ class ModelPlanner:
         `withdrawn` tools are not offered, but a call of one is still read, for the caller to refuse.
         Without `echo`, the model does not get its earlier reasoning back.
         """
-        notes = [note for note in (pinned_facts(briefing.thread), *notes) if note]
+        notes = [note for note in (pinned_facts(briefing), *notes) if note]
         resumed = [] if briefing.note is None else [_RESUMED.format(note=briefing.note)]
         turns = meant_for(self._client.source if echo else None, [*briefing.given, *briefing.turns])
         history, left_out = recent_history(turns, self._client.settings.context_chars)
@@ -56,8 +57,13 @@ class ModelPlanner:
         ]
         offered = [_function(card) for card in briefing.tools if card.name not in withdrawn]
         earlier = turns[-1].memo.get("count") if turns else None
-        completion = await self._client.complete(messages, offered, earlier)
+        on_stream = briefing.writing and partial(_show, briefing.writing)
+        completion = await self._client.complete(messages, offered, earlier, on_stream)
         return plan_from(completion, {card.name for card in briefing.tools}, self._client.source)
+
+
+def _show(writing: Writing, text: Callable[[], str]) -> None:
+    writing.so_far = lambda: readable_part(text())
 
 
 def _function(card: ToolCard) -> JsonObject:

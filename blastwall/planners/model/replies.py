@@ -1,6 +1,7 @@
 """From a completion to a plan. Nothing that the model or its server wrote is trusted to be well formed."""
 
 import re
+import string
 from collections.abc import Set
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +25,9 @@ _CALL_AS_TEXT = re.compile(
     r"\s*functions\.([\w-]+)"
 )  # Small models write their template's call syntax as text.
 _THOUGHT = re.compile(r"<think>(.*?)(?:</think>|\Z)", re.DOTALL)
+_MARKUP = re.compile(r" ?\[\d[^\]\n]{0,2000}(?:\]|\Z)|\n[ *]{0,9}value[ *]{0,9}:[^\n]*\Z", re.IGNORECASE)
+_IN_A_WORD = string.ascii_letters + string.digits + string.punctuation
+"""The last word is held back: it may be the start of a tag, or of a secret that is only known whole."""
 
 _CUT_OFF = {
     "length": "Your reply was cut off at the length limit, so nothing in it was done. Reply more briefly.",
@@ -51,6 +55,12 @@ def plan_from(completion: Completion, tools: Set[str], source: str) -> Plan:
     if answer := _clean(said, _ANSWER_CHARS):
         return replace(spent, answer=answer, text=None)
     return replace(spent, memo=dict(Memo(notice="Your reply was empty. Call a tool, or give your answer.")))
+
+
+def readable_part(text: str) -> str:
+    """Of a reply that is still being written: its whole words, without thoughts, citations or its value."""
+    said = _split_thoughts(text)[0][:_ANSWER_CHARS].rstrip(_IN_A_WORD)
+    return _clean(_MARKUP.sub("", said), _ANSWER_CHARS)
 
 
 def _why_spent(completion: Completion) -> str | None:

@@ -1,11 +1,12 @@
 """From a name to the key of one record, through the read that the slot's link names."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 
 from blastwall.domain import limits
-from blastwall.domain.planning import ASK, Call, Exchange, Link, Outcome, ToolCard
+from blastwall.domain.memory import Pin
+from blastwall.domain.planning import ASK, Briefing, Call, Link, Outcome, ToolCard
 from blastwall.domain.values import JsonObject, canonical, shorten
 from blastwall.planners.rules.fields import Field
 from blastwall.planners.rules.orders import Name, Order
@@ -18,17 +19,22 @@ from blastwall.planners.rules.records import (
     resembling,
     spaced,
 )
+from blastwall.planners.rules.suggestions import FOR_A_SUBJECT, meant_by, suggestion, which
+from blastwall.planners.rules.tokens import word_set
 from blastwall.planners.rules.unsure import Unsure, quote
 
 _MOST_OPTIONS = 20
+_POINTERS = word_set("it him her the this that same one")
 _SELDOM_ACCENTED = re.compile(r"[b-df-hj-np-tv-xz]{2,}")
 
 
 class Linker:
     """Links names by the look-ups made so far, and collects those that are still to be made."""
 
-    def __init__(self, cards: Sequence[ToolCard], lookups: Iterable[Exchange]) -> None:
-        self._reads = {card.name: card for card in cards if not card.writes}
+    def __init__(self, briefing: Briefing) -> None:
+        self._briefing = briefing
+        self._reads = {card.name: card for card in briefing.tools if not card.writes}
+        lookups = (made for turn in briefing.turns for made in turn.exchanges)
         self._outcomes = {(made.call.tool, canonical(made.call.args)): made.outcome for made in lookups}
         self._records: dict[Link, list[Record]] = {}
         self._wanted: dict[tuple[str, bytes], Call] = {}
@@ -46,11 +52,15 @@ class Linker:
         return keys | order.args if len(keys) == len(found) else None
 
     def _find(self, name: Name, slot: str, link: Link) -> Record | None:
-        text = _without_noun(name.text, slot)
+        text, key = _without_noun(name.text, slot), None
+        if self._briefing.memory and _points_back(text, slot):
+            if (subject := self._subject(slot)) is None:
+                return None
+            name, text, key = Name(subject.value), subject.value, subject.key
         read = self._read_of(link, text)
         outcomes: list[Outcome] = []
         for breadth, searches in enumerate(_searches(read, link, text)):
-            if (latest := self._look_up(read, searches, text)) is None:
+            if (latest := self._look_up(read, searches, _to_find(text))) is None:
                 return None
             outcomes += latest
             records = self._records_of(link)
@@ -61,37 +71,61 @@ class Linker:
             broad = breadth > 0 and any(_worked(outcome) for outcome in latest)
             if broad and not matches and spaced(text) != spaced(slot):  # "The customer" names nobody.
                 matches = partly_called(text, records)
+            if key is not None:  # Another record may have the name too, or have taken it since.
+                matches = [record for record in records if str(record.key) == key]
             if len(matches) > 1:
                 return self._choose(text, matches)
             if matches:
                 return matches[0]
-        raise _not_found(text, read, outcomes, resembling(text, self._records_of(link)))
+        similar = resembling(text, self._records_of(link))
+        if meant := _picked(meant_by(text, self._briefing.memory), similar):
+            return meant
+        unsure = _not_found(text, read, outcomes, similar)
+        unsure.pins = suggestion(text, [listing([record]) for record in similar], self._briefing)
+        raise unsure
+
+    def _subject(self, slot: str) -> Pin | None:
+        """What "it" or "the customer" stands for, or None until the requester has been asked."""
+        noun, subjects = (
+            slot.replace("_", " "),
+            [pin for pin in self._briefing.memory if pin.kind == "subject"],
+        )
+        own = [pin for pin in subjects if pin.name.casefold() == noun]
+        if len(own) == 1 and own[0].current and not (own[0].doubtful or own[0].document):
+            return own[0]
+        # A document's key is not the record's.
+        options = {
+            pin.value: pin.model_copy(update={"key": None}) if pin.document or pin not in own else pin
+            for pin in [*(pin for pin in subjects if pin.current and pin.value != pin.document), *own]
+        }
+        unsure = Unsure(f"I cannot tell which {noun} you mean. Give its name.")
+        answer = self._ask(f"Which {noun} do you mean?", list(options), unsure, FOR_A_SUBJECT)
+        return None if answer is None else options.get(answer, Pin(kind="subject", name=noun, value=answer))
 
     def _choose(self, name: str, matches: list[Record]) -> Record | None:
         """The one that the requester picks, or None until they have been asked."""
+        if meant := _picked(meant_by(name, self._briefing.memory), matches):
+            return meant
         unsure = Unsure(f"{quote(name)} could be {listing(matches)}. Give the full name, or the key.")
-        ask = next((card for card in self._reads.values() if card.builtin == ASK), None)
-        if ask is None or len(matches) > _MOST_OPTIONS:
-            raise unsure
-        options = {listing([match]): match for match in matches}
-        question = {"question": f"Which {quote(name)} do you mean?", "options": list(options)}
-        if (outcomes := self._look_up(ask, [question], name)) is None:
+        if (
+            answer := self._ask(which(name), [listing([match]) for match in matches], unsure, _to_find(name))
+        ) is None:
             return None
-        answer = (outcomes[0].result or {}).get("answer", "")
-        chosen = (
-            [options[answer]]
-            if answer in options
-            else called(answer, matches) or partly_called(answer, matches)
-        )
-        if len(chosen) != 1 or not spaced(answer).strip() or len(options) < len(matches):
+        if (chosen := _picked(answer, matches)) is None:
             raise unsure
-        return chosen[0]
+        return chosen
 
-    def _look_up(self, read: ToolCard, searches: list[JsonObject], name: str) -> list[Outcome] | None:
+    def _ask(self, question: str, options: list[str], unsure: Unsure, reason: str) -> str | None:
+        ask = next((card for card in self._reads.values() if card.builtin == ASK), None)
+        if ask is None or len(options) > _MOST_OPTIONS:
+            raise unsure
+        outcomes = self._look_up(ask, [{"question": question, "options": options}], reason)
+        return str((outcomes[0].result or {}).get("answer", "")) if outcomes else None
+
+    def _look_up(self, read: ToolCard, searches: list[JsonObject], reason: str) -> list[Outcome] | None:
         """What the searches returned, or None if some are still to be made."""
         calls = {(read.name, canonical(args)): args for args in searches}
         missing = [key for key in calls if key not in self._outcomes]
-        reason = f"To find the record that {quote(name)} means."
         for key in missing:
             self._wanted.setdefault(key, Call(tool=read.name, args=calls[key], reason=reason))
         return None if missing else [self._outcomes[key] for key in calls]
@@ -112,6 +146,22 @@ class Linker:
             results = [outcome.result for (tool, _), outcome in self._outcomes.items() if tool == link.read]
             self._records[link] = records_in(results, link)
         return self._records[link]
+
+
+def _to_find(name: str) -> str:
+    return f"To find the record that {quote(name)} means."
+
+
+def _points_back(name: str, slot: str) -> bool:
+    return set(spaced(name).split()) <= _POINTERS | set(spaced(slot.replace("_", " ")).split())
+
+
+def _picked(answer: str | None, records: list[Record]) -> Record | None:
+    if not answer or not spaced(answer).strip():
+        return None
+    listed = [record for record in records if listing([record]) == answer]
+    chosen = listed or called(answer, records) or partly_called(answer, records)
+    return chosen[0] if len(chosen) == 1 else None
 
 
 def _without_noun(name: str, slot: str) -> str:

@@ -29,12 +29,12 @@ class RulesPlanner:
         try:
             return _begin(briefing)
         except Unsure as unsure:
-            return Plan(answer=well_formed(decline(unsure.message, briefing.tools)))
+            return Plan(answer=well_formed(decline(unsure.message, briefing.tools)), pins=unsure.pins)
 
 
 def _begin(briefing: Briefing) -> Plan:
     orders = understand(briefing.task, briefing.tools)
-    linker = Linker(briefing.tools, (exchange for turn in briefing.turns for exchange in turn.exchanges))
+    linker = Linker(briefing)
     linked = [(order, args) for order in orders if (args := linker.arguments(order)) is not None]
     if len(linked) < len(orders):
         return Plan(calls=linker.lookups[: limits.CALLS_PER_TURN])

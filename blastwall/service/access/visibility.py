@@ -6,21 +6,21 @@ from enum import IntEnum
 from functools import cache, cached_property, partial
 
 from blastwall.domain.people import Person
-from blastwall.domain.planning import DOCUMENT_TOOLS, ToolCard
+from blastwall.domain.planning import DOCUMENT_TOOLS
 from blastwall.domain.readers import Reader
 from blastwall.domain.redaction import MASKED
 from blastwall.domain.values import Json, JsonObject
 from blastwall.engine.approvals import tally_of
 from blastwall.engine.engine import Engine
 from blastwall.engine.ordering import with_blockers
+from blastwall.engine.past_reads import has_read_rules, passes_read_rules
 from blastwall.infra.settings import SharedAccountSettings
-from blastwall.ledger import controls, people, runs, search, transcript
+from blastwall.ledger import controls, people, runs, search
 from blastwall.ledger.history import history_before
 from blastwall.ledger.rows import ActionRow, RunRow, StepRow
 from blastwall.ledger.transaction import Transaction
-from blastwall.policies.gate import closed_read
 from blastwall.policies.quorums import Tally
-from blastwall.policies.reads import ReadFilter, masked
+from blastwall.policies.reads import masked
 from blastwall.policies.rights import Rights, audits_everything
 from blastwall.policies.rules import Verb
 from blastwall_client.states import UNSETTLED, ActionState, PlannerKind, RunKind
@@ -228,26 +228,10 @@ class Viewer:
         receipts = ((action, self.tx.read_content(action.outcome).get("receipt")) for action in actions)
         return min((row.step for row, told in receipts if self.masked(row, told) != told), default=None)
 
-    def _passes_read_rules(self, run: RunRow, step: StepRow) -> bool:
-        """Whether the person's own rules would let the call be made, and leave its outcome as it is."""
-        is_own, tool = self._is_own(run), self.engine.catalog.reads.get(step.tool)
-        closed = closed_read(self.policy, self.user, run.agent, step.tool)
-        if closed or (is_own and tool is None):  # A trigger's payload is given to its user whole.
-            return not closed
-        given = self.tx.read_content(step.call).get("args", {})
-        card = tool.card if tool else ToolCard(name=step.tool, description="", schema={}, writes=False)
-        rules = ReadFilter.of(
-            self.policy, self.user, run.agent, card, tool.past_fields(given) if tool else given
-        )
-        stored: JsonObject = self.tx.read_content(step.outcome) if rules else {}
-        if is_own:  # Its arguments were judged when it was made.
-            rules = replace(rules, closed=None).without(stored.get("filtered_by", ()))
-        outcome = transcript.read_outcome(stored)
-        left = rules.apply(outcome)
-        return not rules.refusal(given) and (left.result, left.error) == (outcome.result, outcome.error)
-
     def sees_read(self, run: RunRow, step: StepRow) -> bool:
-        if self._has_read_rules and not self._passes_read_rules(run, step):
+        if self._has_read_rules and not passes_read_rules(
+            self.engine, self.tx, self.policy, self.user, run, step
+        ):
             return False
         if step.tool not in self._document_tools and self._is_own(run):
             return True
@@ -275,7 +259,7 @@ class Viewer:
 
     @cached_property
     def _has_read_rules(self) -> bool:
-        return self.policy.has_rules(self.user, Verb.READ) or bool(self.policy.masks_for(self.user))
+        return has_read_rules(self.policy, self.user)
 
     @cached_property
     def _has_masks(self) -> bool:

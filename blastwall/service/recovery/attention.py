@@ -208,7 +208,7 @@ def _continue(caller: Caller, run_id: str, request: Remark, tx: Transaction) -> 
         request=tx.store_content(
             new_run, {"task": tx.read_content(old.request).get("task", ""), "note": request.note or ""}
         ),
-        terms=agent.terms | {"earlier": old.lineage},
+        terms=agent.terms | {"earlier": old.lineage, "memory": old.memory if name == old.requester else {}},
         created_at=tx.now,
         updated_at=tx.now,
     )

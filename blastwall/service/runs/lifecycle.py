@@ -5,7 +5,7 @@ from functools import partial
 from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Finish, Start
 from blastwall.domain.values import JsonObject
-from blastwall.engine import endings
+from blastwall.engine import endings, memory
 from blastwall.engine.engine import Agent
 from blastwall.ledger import runs, search
 from blastwall.ledger.locked_run import LockedRun
@@ -64,12 +64,12 @@ def _create(caller: Caller, request: Start, agent: Agent, tx: Transaction) -> tu
         client_id=request.id,
         dry_run=request.dry_run,
         request=tx.store_content(run_id, {"task": request.task, "thread": request.thread}),
-        terms=agent.terms | caller.trace_terms,
+        terms=agent.terms | caller.trace_terms | _thread_terms(caller, request, agent, tx),
         created_at=tx.now,
         updated_at=tx.now,
     )
-    if caller.bound_agent and run.thread and search.has_other_agents(tx, run):
-        raise Forbidden("that thread is another agent's, and this token is not", code="agent_token")
+    if caller.bound_agent and run.thread:
+        _check_thread(caller, run, run.thread, tx)
     # The constraint on the client's id does not see one that an erasure has replaced.
     first = runs.run_by_client_id(tx, user, request.id) if request.id else None
     if first is None and (locked := LockedRun.create(tx, run)):
@@ -84,6 +84,25 @@ def _create(caller: Caller, request: Start, agent: Agent, tx: Transaction) -> tu
             f"the id {request.id!r} is that of another request of yours, {first.id}", code="id_reused"
         )
     return show_run(Access(caller, tx), first), False
+
+
+def _thread_terms(caller: Caller, request: Start, agent: Agent, tx: Transaction) -> JsonObject:
+    terms: JsonObject = {"by_agent": True} if request.thread and caller.bound_agent else {}
+    if request.thread and planner_for(agent, request.planner) is not PlannerKind.EXTERNAL:
+        terms["memory"] = memory.to_begin_with(caller.engine, tx, caller.user.name, request.thread)
+    return terms
+
+
+def _check_thread(caller: Caller, run: RunRow, thread: str, tx: Transaction) -> None:
+    """A thread is an agent's if all its runs are. One that holds only files is its person's."""
+    if search.has_other_agents(tx, run):
+        raise Forbidden("that thread is another agent's, and this token is not", code="agent_token")
+    is_new = search.last_in_thread(tx, run.requester, thread) is None
+    if is_new and caller.engine.documents.uploads(tx, run.requester, thread):
+        raise Forbidden(
+            f"that thread is not this agent's until {run.requester} has started a run of it there",
+            code="agent_token",
+        )
 
 
 def _nature_of(run: RunRow) -> JsonObject:

@@ -42,6 +42,7 @@ def show_run(viewer: Viewer, run: RunRow) -> Run:
     own = [row for row in rows if row.id in actions and row.run_id == run.id]
     is_stale = run.ending is StopReason.STALE_PREVIEW
     not_undone = sum((is_stale or undo.outcome in NOT_UNDONE) and undo.action_id in actions for undo in undos)
+    asked = _questions(tx, run) if run.thread and everything else []
     return Run(
         id=run.id,
         kind=run.kind,
@@ -53,7 +54,8 @@ def show_run(viewer: Viewer, run: RunRow) -> Run:
         continued_as=run.terms.get("continued_as"),
         settled=run.settled,
         restored="restored" in run.terms,
-        question=_question(tx, run) if run.asking_until and everything else None,
+        question=next((each for step, each in asked if not step.done), None),
+        asked=[each for step, each in asked if step.done],
         withheld=not everything,
         task=request.get("task", ""),
         dry_run=run.dry_run,
@@ -226,11 +228,16 @@ def page_of(row: NotificationRow) -> str:
     return _PAGES.get(row.kind) or (f"/actions/{row.action_id}" if row.action_id else f"/runs/{row.run_id}")
 
 
-def _question(tx: Transaction, run: RunRow) -> Question | None:
-    if (step := runs.open_question(tx, run.id)) is None:
-        return None
-    asked = tx.read_content(step.call).get("args", {})
-    return Question(step=step.step, text=asked.get("question", ""), options=asked.get("options", []))
+def _questions(tx: Transaction, run: RunRow) -> list[tuple[StepRow, Question]]:
+    steps = runs.questions_of(tx, run)
+    tx.preload(content for step in steps for content in (step.call, step.outcome))
+    shown = []
+    for step in steps:
+        if asked := tx.read_content(step.call).get("args"):
+            answer = tx.read_content(step.outcome).get("result", {}).get("answer")
+            text, options = asked.get("question", ""), asked.get("options", [])
+            shown.append((step, Question(step=step.step, text=text, options=options, answer=answer)))
+    return shown
 
 
 def _contents_of(rows: Sequence[ActionRow]) -> list[str | None]:

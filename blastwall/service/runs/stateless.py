@@ -156,7 +156,7 @@ def _open(caller: Caller, tx: Transaction, name: str | None, last: RunRow | None
     caller.engine.rates.count_start(caller.user.name)
     run_id, agent, thread = new_id("run"), _agent(caller), _thread(caller, name)
     earlier = _still_binding(tx, last.lineage if last else [], agent.terms, name)
-    terms: JsonObject = agent.terms | {stateless.MARK: True, "earlier": earlier}
+    terms: JsonObject = agent.terms | {stateless.MARK: True, "earlier": earlier, "by_agent": bool(thread)}
     # An agent can get its run handed off at will, so only a pause may give it fresh caps.
     stopped_short = last and last.status is not RunStatus.COMPLETED
     if last and stopped_short and tx.now < last.updated_at + timedelta(seconds=terms["idle"]):

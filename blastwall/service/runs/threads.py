@@ -16,18 +16,19 @@ _THREADS_LISTED = 100
 
 
 async def threads(caller: Caller) -> Page[Thread]:
+    """The latest first. One with no run yet is called by its first file."""
+
     def find(tx: Transaction) -> Page[Thread]:
         found = search.threads_of(tx, caller.user.name, _THREADS_LISTED)
         tx.preload(first.request for first, _ in found)
+        titles = {str(first.thread): tx.read_content(first.request).get("task", "") for first, _ in found}
+        times = {str(first.thread): at for first, at in found}
+        for file in caller.engine.documents.uploads(tx, caller.user.name):
+            titles.setdefault(file.thread, file.name)
+            times[file.thread] = max(times.get(file.thread, file.attached_at), file.attached_at)
+        latest = sorted(times, key=times.__getitem__, reverse=True)[:_THREADS_LISTED]
         return Page(
-            items=[
-                Thread(
-                    id=str(first.thread),
-                    title=shorten(tx.read_content(first.request).get("task", ""), 100),
-                    at=at,
-                )
-                for first, at in found
-            ]
+            items=[Thread(id=each, title=shorten(titles[each], 100), at=times[each]) for each in latest]
         )
 
     return await caller.ledger.transact(find)

@@ -16,7 +16,10 @@ class ScriptedCall:
 
 @dataclass(frozen=True)
 class RawReply:
-    """An HTTP answer, sent as it is. A body that is neither text nor bytes is sent as JSON."""
+    """An HTTP answer, sent as it is. A body that is neither text nor bytes is sent as JSON.
+
+    The texts of an iterator are each sent as it yields them, to play a model that is slow to write.
+    """
 
     status: int = 200
     body: Any = ""

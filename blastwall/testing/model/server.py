@@ -2,7 +2,7 @@
 
 import json
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -40,14 +40,18 @@ class _Handler(BaseHTTPRequestHandler):
         request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         received = {name.lower(): text for name, text in self.headers.items()}
         reply = self.server.answer(self.path, request, received)
-        body = reply.body if isinstance(reply.body, str | bytes) else json.dumps(reply.body)
-        data = body.encode() if isinstance(body, str) else body
+        pieces: Iterator[bytes]
         self.send_response(reply.status)
-        headers = {"Content-Type": reply.content_type, "Content-Length": str(len(data)), **reply.headers}
-        for name, text in headers.items():
+        if isinstance(reply.body, Iterator):
+            pieces, framing = map(str.encode, reply.body), {"Connection": "close"}
+        else:
+            body = reply.body if isinstance(reply.body, str | bytes) else json.dumps(reply.body)
+            data = body.encode() if isinstance(body, str) else body
+            pieces, framing = iter([data]), {"Content-Length": str(len(data))}
+        for name, text in {"Content-Type": reply.content_type, **framing, **reply.headers}.items():
             self.send_header(name, text)
         self.end_headers()
-        self.wfile.write(data)
+        self.wfile.writelines(pieces)
 
     def log_message(self, *_: object) -> None:
         """Stay quiet."""

@@ -1,4 +1,4 @@
-"""Threads: asking an agent, answering its questions, uploading files, and opening a citation."""
+"""Threads: asking an agent, answering its questions, correcting its memory, files, and citations."""
 
 from functools import partial
 
@@ -10,17 +10,20 @@ from blastwall.documents.service import reading
 from blastwall.documents.table_text import TableText
 from blastwall.domain import limits
 from blastwall.domain.ids import new_id
-from blastwall.domain.requests import Answer, Name, RunFilter, Start, Target, TracePaging
-from blastwall.domain.values import fingerprint
+from blastwall.domain.requests import Answer, Forget, Name, Remember, RunFilter, Start, Target, TracePaging
+from blastwall.domain.values import fingerprint, shorten
 from blastwall.service.access import abilities
-from blastwall.service.runs import lifecycle, lookups, threads
+from blastwall.service.runs import lifecycle, lookups, memory, threads, uploads
 from blastwall.web.page_request import PageRequest
-from blastwall.web.rendering import url
+from blastwall.web.rendering import count, url
 from blastwall.web.routing import Pages
+from blastwall.web.spelling import spell
 from blastwall_client.errors import InvalidInput, TooLarge
+from blastwall_client.verdicts import Notice
 
 pages = Pages()
 _RUNS_A_PAGE = 20
+_NOTES_A_FILE = 20
 
 
 class _Place(BaseModel):
@@ -44,10 +47,16 @@ async def show(request: PageRequest) -> Response:
 @pages.post("/ask", max_bytes=limits.UPLOAD_BYTES + limits.REQUEST_BYTES)
 async def ask(request: PageRequest) -> Response:
     thread, task = request.parse(_Place, "thread").thread or new_id("thr"), request.form.get("task", "")
-    done = [
-        await _upload(request, request.parse(_Upload, thread=thread, name=name), data)
-        for name, data in request.files
-    ]
+    page = url("/ask", thread=spell(thread))
+    done = [await _upload(request, thread, name, data) for name, data in request.files]
+    shown = request.as_draft().model_copy(update={"files": [], "uploaded": done})
+    if failed := [file.name for file in done if file.cause]:
+        unasked = ", so nothing was asked" if task.strip() else ""
+        shown.status, shown.refusal = (
+            422,
+            f"{len(failed)} of {count(len(done), 'file')} could not be read{unasked}",
+        )
+        return request.go(f"{await request.keep(shown, page) or page}#refusal")
     if task.strip() or not request.files:
         # The form's own id makes a double click start one run.
         once = request.form.get("once") and fingerprint(
@@ -55,9 +64,38 @@ async def ask(request: PageRequest) -> Response:
         )
         asked = request.parse(Start, "agent", task=task, thread=thread, id=once or None)
         await lifecycle.start(request.caller, asked)
-    taken = ", ".join(f"{file.name} as {file.encoding}" for file in done if file.encoding)
-    said = taken and f"Read {taken}. If the text comes out wrong, save it as UTF-8 and attach it again."
-    return request.go(url("/ask", thread=thread) + "#latest", said)
+    return request.go(f"{(done and await request.keep(shown, page)) or page}#latest")
+
+
+@pages.post("/ask/remember")
+async def remember(request: PageRequest) -> Response:
+    chosen = request.parse(Remember, "thread", "id", "name", "value")
+    await memory.remember(request.caller, chosen)
+    return request.go(url("/ask", thread=spell(chosen.thread)) + "#latest")
+
+
+@pages.post("/ask/forget")
+async def forget(request: PageRequest) -> Response:
+    chosen = request.parse(Forget, "thread", "id")
+    await memory.forget(request.caller, chosen)
+    return request.go(url("/ask", thread=spell(chosen.thread)) + "#latest")
+
+
+@pages.get("/files")
+async def list_files(request: PageRequest) -> Response:
+    wanted, caller = request.query.get("name", "").strip(), request.caller
+    files = [
+        file for file in (await uploads.uploads(caller)).items if wanted.casefold() in file.name.casefold()
+    ]
+    titles = {thread.id: thread.title for thread in (await threads.threads(caller)).items}
+    return request.page("files", files=files[::-1], titles=titles, wanted=wanted)
+
+
+@pages.post("/files/remove")
+async def remove_file(request: PageRequest) -> Response:
+    chosen = request.parse(_Upload, "thread", "name")
+    await uploads.remove(request.caller, chosen.thread, chosen.name)
+    return request.go(request.back("/files"), f"{chosen.name} has been removed.")
 
 
 @pages.post("/runs/{run_id}/answer")
@@ -73,11 +111,16 @@ async def passage(request: PageRequest, passage_id: str) -> Response:
     return request.page("passage", found=found, thread=origin.thread, table_in=TableText.parse)
 
 
-async def _upload(request: PageRequest, upload: _Upload, data: bytes) -> Ingested:
-    done = await reading.upload(request.caller, upload.thread, upload.name, partial(_within, data))
-    if done.cause:
-        raise InvalidInput(f"{upload.name} could not be read, so nothing was asked: {done.cause.message}")
-    return done
+async def _upload(request: PageRequest, thread: str, name: str, data: bytes) -> Ingested:
+    """A file that is refused does not stop the others."""
+    try:
+        upload = request.parse(_Upload, thread=thread, name=name)
+        done = await reading.upload(request.caller, upload.thread, upload.name, partial(_within, data))
+    except InvalidInput as error:
+        return Ingested(
+            name=shorten(name, 100), outcome="failed", cause=Notice(code=error.code, message=error.message)
+        )
+    return done.model_copy(update={"problems": done.problems[:_NOTES_A_FILE]})
 
 
 async def _within(data: bytes, max_bytes: int) -> bytes:
@@ -100,7 +143,8 @@ async def _thread_page(request: PageRequest) -> Response:
         earlier=found.next,
         steps={run.id: (await lookups.trace(caller, run.id, TracePaging())).items for run in followed},
         can=await abilities.over_actions(caller, [action.id for run in runs for action in run.actions]),
-        files=await reading.uploads(caller, thread),
+        files=(await uploads.uploads(caller, thread)).items,
+        memory=await memory.show(caller, thread),
         agents=list(caller.engine.agents),
         once=new_id("ask"),
     )

@@ -66,7 +66,8 @@ async def show(request: PageRequest, run_id: str) -> Response:
 @pages.get("/runs/{run_id}/events")
 async def follow(request: PageRequest, run_id: str) -> Response:
     after = request.http.headers.get("last-event-id") or request.query.get("after") or 0
-    return await event_stream(request.caller, run_id, request.parse(TracePaging, cursor=after).cursor)
+    cursor = request.parse(TracePaging, cursor=after).cursor
+    return await event_stream(request.caller, run_id, cursor, partial="partial" in request.query)
 
 
 @pages.get("/runs/{run_id}/trace")

@@ -20,6 +20,7 @@ const query = inbox ? new URL(document.body.dataset.page, location.href).search 
 const isFiltered = [...new URLSearchParams(query).values()].some(Boolean);
 const served = new Map(all("[data-live]").map((region) => [region.id, region.outerHTML]));
 const streams = new Map();
+const partials = new Map();
 
 function say(message) {
   const toast = document.getElementById("toast");
@@ -125,6 +126,7 @@ function replaceRegions(fresh) {
     else isBehind ||= index !== lastHeld || cardsIn(region) !== cardsIn(next);
   });
   say(isBehind ? "There is news on this page." : "");
+  for (const id of partials.keys()) showPartial(id);
   follow();
 }
 
@@ -151,6 +153,18 @@ async function refresh() {
   isRefreshing = false;
 }
 
+// The text that a model is writing. Its place is on the page only while the run is running.
+function showPartial(id) {
+  const place = document.getElementById(id)?.querySelector(".partial");
+  if (!place) return;
+  const text = partials.get(id);
+  const wasAtEnd = place.getBoundingClientRect().bottom <= innerHeight && place.getBoundingClientRect().bottom > 0;
+  const spelled = (hidden) => `⟨U+${hidden.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`;
+  place.hidden = !text;
+  place.lastElementChild.textContent = text.replace(/\p{Bidi_Control}/gu, spelled);
+  if (wasAtEnd) place.scrollIntoView({ block: "nearest" });
+}
+
 // A browser has few connections to one host, so only a visible tab holds any.
 function follow() {
   const wanted = new Map(document.hidden ? [] : all("[data-follow]").map((region) => [region.id, region]));
@@ -164,6 +178,11 @@ function follow() {
     const stream = new EventSource(region.dataset.follow);
     stream.addEventListener("trace", refresh);
     stream.addEventListener("status", refresh);
+    stream.addEventListener("partial", ({ data }) => {
+      const { keep, text } = JSON.parse(data);
+      partials.set(id, [...(partials.get(id) ?? [])].slice(0, keep).join("") + text);
+      showPartial(id);
+    });
     stream.addEventListener("error", () => {
       if (stream.readyState === EventSource.CLOSED) say("This page no longer updates.");
     });
@@ -224,6 +243,7 @@ const zone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone
 document.cookie = `blastwall_zone=${zone}; path=/; max-age=2592000; samesite=lax`;
 all("[data-card]").forEach(arm);
 addEventListener("pageshow", () => all("[data-card]").forEach(countTicks)); // Back may restore ticks.
+if (!location.hash) document.querySelector("[data-open-here]")?.scrollIntoView();
 if (document.body.dataset.page) {
   document.addEventListener("visibilitychange", () => {
     follow();
