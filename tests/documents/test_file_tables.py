@@ -85,6 +85,7 @@ def test_the_tables_of_one_sheet_are_told_apart(content, titles):
         "Blue ones\nPlum,2000\nFig,1\nSubtotal,2001\nTotal,2008\n",
         "name,kg\nApple,3\nPear,4\nPlum,2000\nFig,1\n,2008\nSource: the scales\n",
         "Apple,3\nPear,4\nPlum,2000\nFig,1\n",
+        "name,weight\n,kg\nApple,3\nPear,4\nPlum,2000\nFig,1\n",
     ],
 )
 def test_gaps_headings_and_totals_add_no_table_and_no_record(content):

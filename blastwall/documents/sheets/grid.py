@@ -9,6 +9,7 @@ from typing import Any
 
 from blastwall.documents.files import limits
 from blastwall.documents.files.text import clean, one_line
+from blastwall.documents.sheets.columns import is_blank
 from blastwall.documents.sheets.dates import date_readings
 from blastwall.documents.sheets.numbers import number_readings
 from blastwall.documents.sheets.sheet import CellProblem
@@ -20,6 +21,8 @@ Line = tuple[int, list[Any]]
 _SAMPLE_ROWS = 100
 _QUOTED_CHARS = 80
 _MOST_FALSE_TOTALS = 20
+_UNIT_CHARS = 12
+_BRACKETED = re.compile(r"[(\[].*[)\]]")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _TOTAL = re.compile(
     r"\b(?:(?:grand |sub-?)?total[se]?|sum|(?:zwischen)?summe|gesamt(?:summe)?|totaal)\b:?", re.IGNORECASE
@@ -209,8 +212,23 @@ def _asides(body: list[Line], width: int, head: list[list[Any]]) -> dict[int, st
     asides = {number: "repeats the header" for number, cells in body if cells in head[:_SAMPLE_ROWS]}
     if width > 1:
         asides |= _captions(body, width)
+        asides |= {body[0][0]: "holds units"} if _holds_units(body[:_SAMPLE_ROWS]) else {}
         asides |= _totals(body, asides)
     return asides
+
+
+def _holds_units(body: list[Line]) -> bool:
+    """Whether the first row has short words such as "kg" above the numbers, and little else."""
+    if len(body) < 2 or any(map(is_value, body[0][1])):
+        return False
+    (_, first), *rest = body
+    units = [
+        at
+        for at in filled(first)
+        if len(str(first[at])) <= _UNIT_CHARS and not is_blank(str(first[at]))
+        if 2 * sum(at < len(cells) and is_value(cells[at]) for _, cells in rest) > len(rest)
+    ]
+    return bool(units) and (units == filled(first) or all(_BRACKETED.fullmatch(str(first[at])) for at in units))
 
 
 def _captions(body: list[Line], width: int) -> dict[int, str]:
