@@ -92,6 +92,10 @@ def test_gaps_headings_and_totals_add_no_table_and_no_record(content):
     assert [rows for _, rows in tables(content)] == [[["Apple", 3], ["Pear", 4], ["Plum", 2000], ["Fig", 1]]]
 
 
+def test_labels_with_their_values_are_no_table():
+    assert tables("Invoice,INV-7\nCustomer,Bolt\nDue,2024-05-01\nAmount,950\n") == []
+
+
 def test_merged_cells_are_read_as_they_are_seen():
     rows = [row.values for row in read_table("o.xlsx", ORDERS).rows]
     assert [row["region"] for row in rows] == ["North"] * 3 + ["South"] * 2
@@ -162,6 +166,7 @@ async def test_look_ups_counts_and_sums_come_from_the_right_table_or_are_decline
     await put(
         library, "export.csv", "invoice_id,client,due,fee\n1,Acme,2024-01-05,10\n2,Bolt,2025-02-01,20\n"
     )
+    await put(library, "data.csv", "ticket,status,hours\n101,open,3\n102,closed,1\n103,open,2\n")
     await put(library, "terms.md", "The total amount of liability is capped at 9,000 euros.")
     await check_answers(
         library,
@@ -181,6 +186,9 @@ async def test_look_ups_counts_and_sums_come_from_the_right_table_or_are_decline
             "Which orders are in the South?": ["A-4", "A-5"],
             "What is the region of order A-3?": "North",
             "How many invoices are there?": 2,
+            "count the open tickets": 2,
+            "sum of hours for open tickets": 5,
+            "What is the total of the hours column?": 6,
             "What is the total fee in 2025?": 20,
             "What were the sales of Kestrel?": None,
             "What were the sales of Kestrel in 2021?": None,
@@ -228,6 +236,10 @@ async def test_published_workbooks_are_answered_from_their_own_tables(open_libra
             "How many Stanley Cups do the Maple Leafs have?": 13,
             "How many Stanley Cups have the Maple Leafs won since 67?": 0,
             "How many teams are there?": 3,
+            "How many operating segments are there in 2022?": 9,
+            "Compare the sales of Nespresso in 2022 and 2023": None,
+            "What was the margin of Nespresso in 2022?": None,
+            "How much did Nespresso sell in 2023?": None,
             "What were the sales of Nespresso in 2021?": None,
             "What was the margin of Nespresso in 2020?": None,
         },

@@ -16,7 +16,7 @@ from blastwall.documents.queries import (
     Query,
     words_of,
 )
-from blastwall.documents.questions.english import GENERIC, PHRASES, SMALL, is_link_verb, root
+from blastwall.documents.questions.english import GENERIC, PHRASES, SMALL, SYNONYMS, is_link_verb, root
 from blastwall.documents.questions.interpreter import read_collections
 from blastwall.documents.questions.literals import MONTHS
 from blastwall.documents.questions.outcomes import Understood, Unsure
@@ -27,12 +27,10 @@ _FOOTNOTE = re.compile(r"\([a-z\d]\)")
 _THE_ASKER = re.compile(r"\b(?:(?:to|by|for) me|(?:do|did|have|am) i)\b", re.IGNORECASE)
 _ASKING = SMALL | {"what", "which", "show", "give", "find", "according", "much", "many", "how"}
 _ROWS = frozenset(map(root, ("row", "record", "entry", "line")))
-_FILE = frozenset(
-    map(
-        root,
-        ("file", "sheet", "spreadsheet", "workbook", "table", "csv", "attached", "attachment", "uploaded"),
-    )
-)
+_FILE_WORDS = "file sheet spreadsheet workbook table column csv attached attachment uploaded"
+_FILE = frozenset(map(root, _FILE_WORDS.split()))
+_PEOPLE = SYNONYMS[root("people")]
+_COUNTING = ("many", "count", "number")
 _MEASURES: dict[str, Measure] = {
     "total": "sum",
     "sum": "sum",
@@ -85,6 +83,7 @@ class TableQuestion:
             for match in WORD.finditer(self._question.replace("_", " "))
             for word in words_of(match[0])
         ]
+        self._counts = any(word.text in _COUNTING for word in self._words)
         self._columns = {name: _roots(name) for name in summary.fields}
         years = _years(" ".join([self._table.title, *summary.fields]))
         asked, titled = _years(self._question), _years(self._table.title)
@@ -129,7 +128,7 @@ class TableQuestion:
             elif word.text in PHRASES:  # As in "Winners since 67". "Total" keeps its meaning, title or not.
                 fits = after.text.isdigit() and (word.text, after.text) in pairs
             else:
-                fits = word.root in roots
+                fits = word.root in roots or (word.root in _PEOPLE and root("staff") in roots)
             is_value = any(word.is_in(each) for each in self._mentions if each.whole)
             if fits and not is_value and (before not in _OPERATORS or last in found):
                 found.add(word)
@@ -162,6 +161,8 @@ class TableQuestion:
             return None, 0
         if not measures and (not rows or (not is_number and self._is_said_in_plural(name))):
             return None, 0  # It asks for records.
+        if self._counts and not rows and unsaid[name]:
+            return None, 0  # "How many operating segments" is no sum of the operating profit.
         if len(names) > 1:
             listed = " or ".join(f'"{each}"' for each in names[:_MOST_NAMED])
             return Unsure(message=f"In {self._summary.name}, that could be {listed}. Name the column."), 0
@@ -191,7 +192,10 @@ class TableQuestion:
         rest = [word for word in rest if not (rows and is_link_verb(word.text))]
         if any(word.root not in labels for word in rest) or any(each.field == name for each in rows):
             return None
-        return rows if naming else None
+        # A year or a word of the title does not stand for a longer name.
+        is_spelt_out = own - _MONTHS <= {word.root for word in naming}
+        is_named = any(word not in self._titled and not word.text.isdigit() for word in naming)
+        return rows if naming and (is_spelt_out or is_named) else None
 
     def _values(self, *, whole: bool) -> list[Mention] | None:
         """The longest that the question names, whole or by a part that only they have. None on a clash."""
@@ -218,7 +222,7 @@ class TableQuestion:
 
     def _identifies(self, column: str) -> bool:
         """Whether its numbers name things, as those of "order_id" do, or of "order" in "how many orders"."""
-        counts = self._is_said_in_plural(column) and any(word.text == "many" for word in self._words)
+        counts = self._is_said_in_plural(column) and self._counts
         return counts or not _KEYS.isdisjoint(name_words(column)[-1:])
 
     def _is_said_in_plural(self, column: str) -> bool:
@@ -244,14 +248,17 @@ class TableQuestion:
             if word.text not in amounts and word.text.isalpha()
             if word in self._titled or (word.root in _ROWS and word.root not in columns)
         ]
+        if not nouns and not self._counts:  # A count is of that column's values, which may repeat.
+            key = [
+                f"{word}s" for name in list(fields)[:1] for word in name_words(name)[:1] if word in amounts
+            ]
+            nouns = [word for word in free if word.text in key]
         noun = nouns[0].text if nouns else "records"
+        qualifiers = {word for word, after in pairwise(self._words) if after in nouns[:1]}
         letters = list(self._question)
         for word in free:
-            if (
-                (word in self._titled or word.root in _FILE)
-                and word.root not in columns
-                and word not in nouns[:1]
-            ):
+            is_column = word.root in columns and word not in qualifiers
+            if (word in self._titled or word.root in _FILE) and not is_column and word not in nouns[:1]:
                 letters[word.start : word.end] = " " * (word.end - word.start)
         alone = Description(
             collections=[self._summary.model_copy(update={"name": noun})],
@@ -260,15 +267,25 @@ class TableQuestion:
         )
         reading = read_collections("".join(letters), alone)
         if isinstance(reading, Understood):
+            if reading.query.measure == "sum" and self._is_a_guess(reading.query.field or "", qualifiers):
+                return None
             change: dict[str, str] = {"collection": self._summary.name}
             if reading.query.measure == "sum" and self._identifies(reading.query.field or ""):
                 change["measure"] = "count"
             return replace(reading, query=reading.query.model_copy(update=change))
         # A word or two that a sheet happens to have must not keep a question from the other documents.
         unexplained, meaningful = self._unexplained(), self._left([])
-        if not isinstance(reading, Unsure) or (2 * len(unexplained) >= len(meaningful) and not self._named):
+        if not isinstance(reading, Unsure) or (2 * len(unexplained) > len(meaningful) and not self._named):
             return None
         return replace(reading, message=reading.message.replace(f" of {noun} ", f" of {self._summary.name} "))
+
+    def _is_a_guess(self, column: str, qualifiers: set[_Word]) -> bool:
+        """Whether the question asks for something else than the column's sum: "how much did it sell"."""
+        own = self._columns.get(column, frozenset())
+        naming = {word for word in self._words if own & {word.root, *SYNONYMS.get(word.root, ())}}
+        if naming:
+            return self._counts and naming <= qualifiers
+        return any(is_link_verb(word.text) for word in self._words)
 
     def _unexplained(self) -> list[_Word]:
         known = _ROWS.union(*self._columns.values())

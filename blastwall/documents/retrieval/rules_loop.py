@@ -214,6 +214,8 @@ class RulesLoop:
             return Plan(calls=calls)
         if not inquiry.sources and (errors := [m.outcome.error for m in searches if m.outcome.error]):
             return Plan(answer=f"I could not search: {errors[0].message}")
+        if not inquiry.sources and retrieved(searches, self._tools):
+            return Plan(answer="I could not find an answer. No table that I found has all that it asks for.")
         fetches = self._tools.among(self._made, "fetch")
         if hops.names_a_clause(inquiry) and fetches and (error := fetches[0].outcome.error):
             return Plan(answer=f"I could not find the clause: {error.message}")

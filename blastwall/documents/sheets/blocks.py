@@ -42,7 +42,7 @@ def _sides(lines: list[Line]) -> Iterator[list[Line]]:
             continue
         left, right = tidy((n, c[start:at]) for n, c in lines), tidy((n, c[at:]) for n, c in lines)
         one, other = ([line for line in side if not is_caption(line[1])] for side in (left, right))
-        has_names = 2 * sum(_kind(cells[0]) == "word" for _, cells in other[1:]) > len(other) - 1 > 0
+        has_names = 2 * sum(kind_of(cells[0]) == "word" for _, cells in other[1:]) > len(other) - 1 > 0
         if has_names and one and (len(one) != len(other) or list(filter(None, one[0][1])) == other[0][1]):
             yield left
             start = at
@@ -73,7 +73,7 @@ def _stacked(lines: list[Line]) -> list[list[Line]]:
 def _opens(lines: list[Line], start: int, rows: list[int], last: int, at: int) -> bool:
     """Whether the row at `at` heads a new table. The present one has `rows`, and runs on to `last`."""
     cells = lines[at][1]
-    kinds = {column: _kind(cells[column]) for column in filled(cells)}
+    kinds = {column: kind_of(cells[column]) for column in filled(cells)}
     if "number" in kinds.values() or at + 1 == len(lines):
         return False
     titles = [own for _, own in lines[last + 1 : at] if is_caption(own)]
@@ -103,7 +103,7 @@ def _is_near_now(year: Any) -> bool:
     return 2000 < int(year) < 2050
 
 
-def _kind(cell: Any) -> str:
+def kind_of(cell: Any) -> str:
     text = str(cell)
     if not text or is_blank(text):
         return ""
@@ -114,7 +114,7 @@ def _kind(cell: Any) -> str:
 
 def _usual(rows: list[list[Any]], column: int) -> str:
     """The kind of value that most of the rows have in this column. Empty if that is words."""
-    kinds = [kind for row in rows if column < len(row) and (kind := _kind(row[column]))]
+    kinds = [kind for row in rows if column < len(row) and (kind := kind_of(row[column]))]
     usual = max(kinds, key=kinds.count, default="word")
     return "" if usual == "word" else usual
 
@@ -129,5 +129,5 @@ def _is_preamble(first: list[Line], second: list[Line]) -> bool:
     pairs = [cells for _, cells in first if not is_caption(cells)]
     if len(pairs) > _PREAMBLE_ROWS or any(len(filled(cells)) > 2 for cells in pairs):
         return False
-    is_table = _kind(pairs[0][-1]) in ("word", "year") and all(is_value(cells[-1]) for cells in pairs[1:])
+    is_table = kind_of(pairs[0][-1]) in ("word", "year") and all(is_value(cells[-1]) for cells in pairs[1:])
     return not (is_table and len(pairs) > 2) and any(len(filled(cells)) > 2 for _, cells in second)

@@ -10,7 +10,7 @@ from blastwall.documents.files.draft import Draft
 from blastwall.documents.files.reading import SheetTable, Unreadable
 from blastwall.documents.files.sections import Heading
 from blastwall.documents.files.text import one_line
-from blastwall.documents.sheets.blocks import Block, tables_in
+from blastwall.documents.sheets.blocks import Block, kind_of, tables_in
 from blastwall.documents.sheets.grid import Grid, Line, filled, is_value, lay_out
 from blastwall.documents.sheets.numbers import number_readings
 from blastwall.documents.table_text import TITLE_CHARS, TITLE_LINES, TableSpan, line_of
@@ -18,6 +18,7 @@ from blastwall.domain.values import shorten
 
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _LIST_ENTRY_CHARS = 60
+_SAMPLE_ROWS = 100
 _LISTED_CHARS = 200
 
 
@@ -78,7 +79,17 @@ def _grid(draft: Draft, sheet: str, block: Block) -> Grid | None:
         numbers = [number for number, _ in block.lines]
         is_short = sum(len(line_of(cells)) for _, cells in grid.body) <= _LIST_ENTRY_CHARS * len(grid.body)
         return grid if is_short and 2 < len(numbers) == numbers[-1] - numbers[0] + 1 else None
-    return grid if any(grid.columns.values()) else None
+    return grid if any(grid.columns.values()) and not _is_a_form(grid) else None
+
+
+def _is_a_form(grid: Grid) -> bool:
+    """Labels, each with a value of its own kind beside it, as on an invoice."""
+    if len(grid.columns) != 2:
+        return False
+    labels, values = (list(column.values())[:_SAMPLE_ROWS] for column in grid.columns.values())
+    kinds = [kind.replace("year", "number") for kind in map(kind_of, values) if kind]
+    is_mixed = len(set(kinds)) > 1 and 3 * max(map(kinds.count, kinds)) < 2 * len(kinds)
+    return is_mixed or (bool(labels) and all(str(label).endswith(":") for label in labels))
 
 
 def _is_a_record(header: list[Any], below: list[Any]) -> bool:

@@ -228,7 +228,9 @@ def _holds_units(body: list[Line]) -> bool:
         if len(str(first[at])) <= _UNIT_CHARS and not is_blank(str(first[at]))
         if 2 * sum(at < len(cells) and is_value(cells[at]) for _, cells in rest) > len(rest)
     ]
-    return bool(units) and (units == filled(first) or all(_BRACKETED.fullmatch(str(first[at])) for at in units))
+    return bool(units) and (
+        units == filled(first) or all(_BRACKETED.fullmatch(str(first[at])) for at in units)
+    )
 
 
 def _captions(body: list[Line], width: int) -> dict[int, str]:
