@@ -8,7 +8,7 @@ from typing import Any
 from blastwall.documents.files import limits
 from blastwall.documents.sheets.columns import is_blank
 from blastwall.documents.sheets.dates import date_readings
-from blastwall.documents.sheets.grid import FOOTNOTE, Line, filled, is_caption, is_value, tidy
+from blastwall.documents.sheets.lines import FOOTNOTE, Line, filled, is_caption, is_value, tidy
 from blastwall.documents.sheets.numbers import number_readings
 
 _SAMPLE_ROWS = 20

@@ -11,7 +11,8 @@ from blastwall.documents.files.reading import SheetTable, Unreadable
 from blastwall.documents.files.sections import Heading
 from blastwall.documents.files.text import one_line
 from blastwall.documents.sheets.blocks import Block, kind_of, tables_in
-from blastwall.documents.sheets.grid import Grid, Line, filled, is_value, lay_out
+from blastwall.documents.sheets.grid import Grid, lay_out
+from blastwall.documents.sheets.lines import Line, filled, is_value
 from blastwall.documents.sheets.numbers import number_readings
 from blastwall.documents.table_text import TITLE_CHARS, TITLE_LINES, TableSpan, line_of
 from blastwall.domain.values import shorten

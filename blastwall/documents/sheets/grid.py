@@ -1,6 +1,5 @@
 """A table's cells before they have types, and where its header and its end are."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,28 +7,15 @@ from itertools import zip_longest
 from typing import Any
 
 from blastwall.documents.files import limits
-from blastwall.documents.files.text import clean, one_line
-from blastwall.documents.sheets.columns import is_blank
-from blastwall.documents.sheets.dates import date_readings
-from blastwall.documents.sheets.numbers import number_readings
+from blastwall.documents.files.text import one_line
+from blastwall.documents.sheets.asides import asides_in
+from blastwall.documents.sheets.lines import Line, filled, is_caption, is_value
 from blastwall.documents.sheets.sheet import CellProblem
 from blastwall.domain.limits import NAME_CHARS
 from blastwall.domain.values import shorten
 
-Line = tuple[int, list[Any]]
-
 _SAMPLE_ROWS = 100
 _QUOTED_CHARS = 80
-_MOST_FALSE_TOTALS = 20
-_UNIT_CHARS = 12
-_BRACKETED = re.compile(r"[(\[].*[)\]]")
-_YEAR = re.compile(r"(?:19|20)\d\d")
-_TOTAL = re.compile(
-    r"\b(?:(?:grand |sub-?)?total[se]?|sum|(?:zwischen)?summe|gesamt(?:summe)?|totaal)\b:?", re.IGNORECASE
-)
-FOOTNOTE = re.compile(r"[#*\u2020]|\(\w\) |\d\) |(?:source|notes?):", re.IGNORECASE)
-_FENCE = re.compile(r"```\w*\s*")
-_AS_TEXT = re.compile(r'="([^"]*)"|\'(\d+)')  # How exports keep Excel from dropping leading zeros.
 
 
 @dataclass
@@ -47,12 +33,6 @@ class Grid:
     below: list[Line] = field(default_factory=list)
 
 
-def tidy(rows: Iterable[tuple[int, Sequence[Any]]]) -> list[Line]:
-    return [
-        (number, tidied) for number, cells in rows if (tidied := _tidy(cells)) and not is_fence(tidied[0])
-    ]
-
-
 def lay_out(lines: list[Line], above: Sequence[Line] = (), *, has_header: bool = True) -> Grid:
     """Find the header among the lines of one table, and put the cells below it into columns."""
     start = _header_index(lines[:_SAMPLE_ROWS])
@@ -64,7 +44,9 @@ def lay_out(lines: list[Line], above: Sequence[Line] = (), *, has_header: bool =
     elif body and header and _continues(header, body):
         header, body = _merged(header, body[0][1]), body[1:]
     grid = Grid(above=[*above, *lines[:start]], header=written)
-    asides = _asides(body, len(filled(header or body[0][1])), [written, *(cells for _, cells in grid.above)])
+    asides = asides_in(
+        body, len(filled(header or body[0][1])), [written, *(cells for _, cells in grid.above)]
+    )
     grid.notes += [_skipped(line, "is above the header") for line in grid.above]
     grid.notes += [_skipped(line, asides[line[0]]) for line in body if line[0] in asides]
     while body and body[-1][0] in asides and is_caption(body[-1][1]):
@@ -102,11 +84,6 @@ def _fill(grid: Grid, header: list[Any], body: list[Line], asides: dict[int, str
     ]
 
 
-def is_fence(cell: Any) -> bool:
-    """A table copied from a chat or a README comes between two of these."""
-    return isinstance(cell, str) and _FENCE.fullmatch(cell) is not None
-
-
 def unused_name(title: str, taken: Iterable[str]) -> str:
     base = name = shorten(one_line(title), NAME_CHARS - 10) or "column"
     copies = 1
@@ -114,32 +91,6 @@ def unused_name(title: str, taken: Iterable[str]) -> str:
         copies += 1
         name = f"{base} ({copies})"
     return name
-
-
-def _tidy(cells: Sequence[Any]) -> list[Any]:
-    tidied = [_unwrapped(clean(cell).strip()) if isinstance(cell, str) else cell for cell in cells]
-    while tidied and tidied[-1] == "":
-        tidied.pop()
-    return tidied
-
-
-def _unwrapped(text: str) -> str:
-    match = _AS_TEXT.fullmatch(text)
-    return text if match is None else match[1] or match[2] or ""
-
-
-def filled(cells: list[Any]) -> list[int]:
-    return [index for index, cell in enumerate(cells) if cell != ""]
-
-
-def is_value(cell: Any) -> bool:
-    """A number or a date, other than a year, which may well head a column."""
-    text = str(cell)
-    return not _YEAR.fullmatch(text) and bool(number_readings(text) or date_readings(text))
-
-
-def are_values(cells: list[Any]) -> bool:
-    return all(is_value(cells[index]) for index in filled(cells))
 
 
 def _header_index(lines: list[Line]) -> int:
@@ -157,14 +108,6 @@ def _header_index(lines: list[Line]) -> int:
         if not ((narrow and (labelled or apart or len(texts) == 1)) or (labelled and apart)):
             return index
     return len(lines) - 1 if width > 1 and len(filled(lines[0][1])) == 1 else 0
-
-
-def is_caption(cells: list[Any]) -> bool:
-    """Whether a row may be a title or a remark: one text alone, or a label like "Source:" and a value."""
-    first, *rest = (cells[at] for at in filled(cells))
-    return isinstance(first, str) and (
-        not is_value(first) if not rest else len(rest) == 1 and first[-1] == ":"
-    )
 
 
 def _heads_groups(upper: Line, lower: Line) -> bool:
@@ -205,92 +148,6 @@ def _groups_of_repeats(pairs: list[tuple[Any, Any]]) -> dict[int, Any]:
     if any(len(uppers) != 1 for uppers, _ in named):
         return {}
     return {at: upper for uppers, run in named for upper in uppers for at in run.values()}
-
-
-def _asides(body: list[Line], width: int, head: list[list[Any]]) -> dict[int, str]:
-    """By number: why a row below the header is no record."""
-    asides = {number: "repeats the header" for number, cells in body if cells in head[:_SAMPLE_ROWS]}
-    if width > 1:
-        asides |= _captions(body, width)
-        asides |= {body[0][0]: "holds units"} if _holds_units(body[:_SAMPLE_ROWS]) else {}
-        asides |= _totals(body, asides)
-    return asides
-
-
-def _holds_units(body: list[Line]) -> bool:
-    """Whether the first row has short words such as "kg" above the numbers, and little else."""
-    if len(body) < 2 or any(map(is_value, body[0][1])):
-        return False
-    (_, first), *rest = body
-    units = [
-        at
-        for at in filled(first)
-        if len(str(first[at])) <= _UNIT_CHARS and not is_blank(str(first[at]))
-        if 2 * sum(at < len(cells) and is_value(cells[at]) for _, cells in rest) > len(rest)
-    ]
-    return bool(units) and (
-        units == filled(first) or all(_BRACKETED.fullmatch(str(first[at])) for at in units)
-    )
-
-
-def _captions(body: list[Line], width: int) -> dict[int, str]:
-    def is_apart(at: int) -> bool:
-        return at > 0 and body[at][0] > body[at - 1][0] + 1
-
-    lone = [at for at, (_, cells) in enumerate(body) if is_caption(cells) and len(filled(cells)) < width]
-    end = len(body)
-    while lone and lone[-1] == end - 1:
-        end = lone.pop()
-    # A row with one cell may be a record that has only its name, unless the layout sets such rows apart.
-    are_headings = any(map(is_apart, lone)) or (width > 2 and len(lone) > 1 and lone[0] == 0)
-    found = {body[at][0]: "is a heading within the table" for at in lone if are_headings}
-    for at in range(max(end, 1), len(body)):
-        text, before = " ".join(map(str, body[at][1])).strip(), " ".join(map(str, body[at - 1][1]))
-        if " " in text and (is_apart(at) or FOOTNOTE.match(text) or _TOTAL.match(before.strip())):
-            return found | {number: "is a remark below the table" for number, _ in body[at:]}
-    return found
-
-
-def _totals(body: list[Line], asides: dict[int, str]) -> dict[int, str]:
-    """The rows that add up those since the last total, or all. A sum would otherwise count them twice."""
-    totals: dict[int, str] = {}
-    records: list[list[Any]] = []
-    group = misses = 0
-    last = next((number for number, _ in reversed(body) if number not in asides), None)
-    for number, cells in (line for line in body if line[0] not in asides):
-        texts = [cell for cell in cells[:3] if isinstance(cell, str) and cell]
-        is_labelled = any(map(_TOTAL.search, texts)) and (misses < _MOST_FALSE_TOTALS or number == last)
-        is_bare = number == last and len(records) > 1 and filled(cells)[0] > filled(records[-1])[0]
-        if (is_labelled or is_bare) and (_sums_up(cells, records[group:]) or _sums_up(cells, records)):
-            totals[number], group = "is a total", len(records)
-        else:
-            misses += is_labelled
-            records.append(cells)
-    return totals
-
-
-def _sums_up(cells: list[Any], above: list[list[Any]]) -> bool:
-    """A firm may be called Total, so the label alone proves nothing."""
-    texts = [str(cell) for cell in cells]
-    if any(text.upper().startswith(("=SUM(", "=SUBTOTAL(")) for text in texts):
-        return bool(above)
-    fits = [
-        any(
-            total and abs(sum(_amount(row, at, mark) for row in above) - total) <= abs(total) / 1000
-            for mark, total in readings.items()
-        )
-        for at, text in enumerate(texts)
-        if (readings := number_readings(text))
-    ]
-    if any(map(_TOTAL.fullmatch, texts)):
-        return any(fits)
-    words = [text for text in texts if text and not number_readings(text)]
-    # With no label but "North total", or with none, there must be more to go by.
-    return len(words) <= any(map(_TOTAL.search, words)) and 2 * sum(fits) > len(fits)
-
-
-def _amount(row: list[Any], at: int, mark: str) -> float:
-    return number_readings(str(row[at])).get(mark, 0) if at < len(row) else 0
 
 
 def _skipped(line: Line, why: str) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from blastwall.documents.files import limits
 from blastwall.documents.files.reading import Unreadable
 from blastwall.documents.files.text import clean
-from blastwall.documents.sheets.grid import Grid, is_fence, unused_name
+from blastwall.documents.sheets.grid import Grid, unused_name
+from blastwall.documents.sheets.lines import is_fence
 from blastwall.documents.sheets.sheet import CellProblem
 from blastwall.domain.limits import NESTING
 from blastwall.domain.values import Json

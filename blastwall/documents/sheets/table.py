@@ -17,8 +17,9 @@ from blastwall.documents.sheets.blocks import tables_in
 from blastwall.documents.sheets.columns import QUESTIONS, Column, spelling
 from blastwall.documents.sheets.conventions import Unclear, proven
 from blastwall.documents.sheets.dates import DateOrder
-from blastwall.documents.sheets.grid import Grid, are_values, lay_out
+from blastwall.documents.sheets.grid import Grid, lay_out
 from blastwall.documents.sheets.json_lines import json_grid
+from blastwall.documents.sheets.lines import are_values
 from blastwall.documents.sheets.nested import nested_values
 from blastwall.documents.sheets.numbers import DecimalMark
 from blastwall.documents.sheets.sheet import CellProblem, Row, Sheet
