@@ -149,5 +149,7 @@ def sources_in(result: Json) -> Iterator[Source]:
 
 
 def _record_text(record: JsonObject) -> str:
+    if record.get("file"):  # Its quote is a table, and a further line would pass for a row.
+        return str(record["quote"])
     fields = "; ".join(f"{name}: {value}" for name, value in record.get("fields", {}).items())
     return "\n\n".join(dict.fromkeys(part for part in (record.get("quote"), fields) if part))
