@@ -9,8 +9,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 DIMENSIONS = 384
+
+
+def made_up_vector(text: str, dimensions: int = DIMENSIONS) -> NDArray[np.float32]:
+    slots = [zlib.crc32(word.encode()) % dimensions for word in re.findall(r"\w{4,}", text.lower())]
+    return np.bincount(np.array(slots, dtype=int), minlength=dimensions).astype("<f4")
 
 
 class EmbeddingServer(ThreadingHTTPServer):
@@ -45,9 +51,7 @@ class EmbeddingServer(ThreadingHTTPServer):
         }
 
     def _vector(self, text: str) -> str:
-        slots = [zlib.crc32(word.encode()) % self.dimensions for word in re.findall(r"\w{4,}", text.lower())]
-        counts = np.bincount(np.array(slots, dtype=int), minlength=self.dimensions)
-        return base64.b64encode(counts.astype("<f4").tobytes()).decode()
+        return base64.b64encode(made_up_vector(text, self.dimensions).tobytes()).decode()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -97,4 +97,4 @@ async def ingest_passages(library: Library, folder: Path) -> None:
     """Each as a Markdown file named for its id, in a collection named for the folder."""
     for passage in lines_of(folder / "corpus.jsonl.gz"):
         text = f"# {passage['title']}\n\n{passage['text']}"
-        await ingest(library, folder.name, f"{passage['id']}.md", text.encode())
+        await ingest(library, folder.name, f"{passage.get('id') or passage['_id']}.md", text.encode())

@@ -16,7 +16,10 @@ from blastwall.infra.settings import Section
 from blastwall_client.errors import ConfigError
 from blastwall_client.places import CONFIG_FILE
 
-DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_EMBEDDINGS = "intfloat/e5-small-v2"
+FAST_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
+FAST_EMBEDDINGS_FILE = "onnx/model_quantized.onnx"
+DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 UPLOADS_PREFIX = "_uploads_"
 """No other collection's name can begin with an underscore."""
 
@@ -58,15 +61,22 @@ Language = Literal[
 class EmbeddingSettings(Section):
     name: _Name = DEFAULT_EMBEDDINGS
     base_url: _Url | None = None
-    """An OpenAI-compatible server. Without one, fastembed runs the model in this process."""
+    """An OpenAI-compatible server. Without one, the model runs in this process."""
     api_key_env: str = "OPENAI_API_KEY"
     timeout: Annotated[Seconds, Field(le=limits.CALL_SECONDS)] = 60
     folder: Path | None = None
     """A copy of the model's files, so that nothing is downloaded."""
     threads: _Threads | None = None
     """The cores that a local model may use. All, if not set."""
-    query_prefix: str = ""
-    passage_prefix: str = ""
+    query_prefix: str | None = None
+    passage_prefix: str | None = None
+
+    def prefix(self, kind: Literal["query", "passage"]) -> str:
+        """The default model was trained with one before each text."""
+        given = self.query_prefix if kind == "query" else self.passage_prefix
+        if given is None and self.name == DEFAULT_EMBEDDINGS and not self.base_url:
+            return f"{kind}: "
+        return given or ""
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
@@ -78,9 +88,9 @@ class EmbeddingSettings(Section):
 
 
 class RerankerSettings(Section):
-    name: _Name = "Xenova/ms-marco-MiniLM-L-6-v2"
+    name: _Name = DEFAULT_RERANKER
     folder: Path | None = None
-    """Any cross-encoder, as onnx/model.onnx beside its tokenizer's files."""
+    """Any cross-encoder, as onnx/model.onnx or model.safetensors beside config.json and tokenizer.json."""
     threads: _Threads | None = None
     candidates: Annotated[int, Field(strict=True, ge=2, le=200)] = 20
 
@@ -152,6 +162,10 @@ def load_knowledge_settings(knowledge_table: Any, collections_table: Any, folder
             if not (folder / section.folder).is_dir():
                 raise ConfigError(f"{CONFIG_FILE}: knowledge.{key}.folder: {section.folder} is not a folder")
             changes[key] = section.model_copy(update={"folder": folder / section.folder})
+    # Release 0.1.0 took a folder with no name for a copy of its own default model.
+    copied = changes.get("embeddings")
+    if copied and "name" not in copied.model_fields_set and (copied.folder / FAST_EMBEDDINGS_FILE).exists():
+        changes["embeddings"] = copied.model_copy(update={"name": FAST_EMBEDDINGS})
     return settings.model_copy(update=changes)
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from benchmarks.office_files import outcomes
 from blastwall.documents.files import Unreadable, limits, read_document
-from blastwall.documents.store.chunking import CHUNK_CHARS, cut
+from blastwall.documents.store.chunking import CHUNK_CHARS, SHORT_CHARS, cut
 from tests.documents.samples import CONTRACT, pdf, saved, xlsx
 from tests.documents.support import DATA, needs_data
 
@@ -159,12 +159,20 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(name, place, lost, 
     assert all(0 <= section.start < section.end <= len(reading.text) for section in reading.sections)
 
 
+def test_a_heading_before_a_long_paragraph_is_no_chunk_of_its_own():
+    text = "Delivery\n\n" + "The goods arrive by sea. " * 80
+    first, second = cut(text)
+    assert first.text.startswith("Delivery\n\nThe goods")
+    assert f"{first.text} {second.text}" == text.strip()
+
+
 def test_chunks_hold_every_word_and_stay_within_their_section():
     reading = read_document("a.txt", CONTRACT.replace("hosts the platform.", "hosts it. " * 20_000).encode())
     chunks = cut(reading.text, None, reading.pages, reading.sections)
     assert " ".join(chunk.text for chunk in chunks).split() == reading.text.split()
     assert all(
-        reading.text.startswith(one.text, one.start) and len(one.text) <= CHUNK_CHARS for one in chunks
+        reading.text.startswith(one.text, one.start) and len(one.text) <= CHUNK_CHARS + SHORT_CHARS
+        for one in chunks
     )
     assert {chunk.section for chunk in chunks if "hosts" in chunk.text} == {"1.1"}
 

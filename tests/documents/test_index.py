@@ -1,6 +1,7 @@
 """What holds for the embedded index and for a Qdrant server alike."""
 
 import asyncio
+import threading
 from dataclasses import replace
 from functools import partial
 
@@ -8,6 +9,7 @@ import pytest
 from sqlalchemy import func, select, text
 
 from blastwall.documents.destinations import Destination
+from blastwall.documents.index import follower
 from blastwall.documents.index.follower import Follower
 from blastwall.documents.queries import Condition
 from blastwall.documents.search.hybrid import DEPTH
@@ -178,6 +180,34 @@ async def test_another_model_embeds_anew_and_the_old_vectors_go(open_library, em
     await new.purge()
     assert (await new.search(ANA, "walrus")).notes == []
     assert await count(new, vectors) == 1
+
+
+async def test_the_former_models_index_answers_while_the_new_one_is_built(
+    open_library, embedder, monkeypatch
+):
+    old = open_library(embeddings=embedder.settings)
+    await put(old, "a.txt", "walrus")
+    await put(old, "gone.txt", "walrus too")
+    await old.catch_up()
+    await old.aclose()
+    began, go_on, apply = threading.Event(), threading.Event(), follower.Follower._apply
+    monkeypatch.setattr(
+        follower.Follower, "_apply", lambda *given: (began.set(), go_on.wait(60), apply(*given))
+    )
+    monkeypatch.setattr(follower, "_SECONDS_WITH_A_STAND_IN", 0)
+    new = open_library(embeddings=embedder.settings | {"name": "newer"})
+    await new.remove("docs", ["gone.txt"])
+    await put(new, "b.txt", "walrus again")
+    building = asyncio.create_task(new.catch_up())
+    try:
+        await asyncio.to_thread(began.wait, 60)
+        meanwhile = await new.search(ANA, "walrus")
+    finally:
+        go_on.set()
+    await building
+    assert [item.document for item in meanwhile.items] == ["a.txt"]
+    assert "catching up" in meanwhile.notes[-1]
+    assert sorted(await found(new, "walrus")) == ["a.txt", "b.txt"]
 
 
 async def test_an_index_that_is_ahead_of_a_restored_database_is_built_anew(library):

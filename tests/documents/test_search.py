@@ -9,23 +9,38 @@ from qdrant_client import QdrantClient
 from blastwall.documents.index import embedded
 from blastwall.documents.index.server import ServerIndex
 from blastwall.documents.models import local
-from blastwall.documents.settings import KnowledgeSettings, load_knowledge_settings
+from blastwall.documents.settings import FAST_EMBEDDINGS, KnowledgeSettings, load_knowledge_settings
 from blastwall.documents.tools import knowledge_toolkit
+from blastwall.domain.values import fingerprint
 from blastwall.tools import Context
 from blastwall_client.errors import ConfigError, InvalidInput, Unavailable
 from tests.documents.support import ANA, found, put
 
 
-async def test_the_default_model_finds_by_meaning(open_library):
-    library = open_library(embeddings={"threads": 1})
+async def test_the_default_model_takes_over_from_the_former_one_and_both_find_by_meaning(open_library):
+    library = open_library(embeddings={"name": FAST_EMBEDDINGS, "threads": 1})
+    assert library._parts.model_key == fingerprint([FAST_EMBEDDINGS, "", True])[:12]  # As in release 0.1.0.
     await put(library, "a.txt", "Invoices are payable within thirty days.")
     await put(library, "b.txt", "Staff may take five weeks of vacation.")
-    try:
-        await library.catch_up()
-    except Unavailable as error:
-        pytest.skip(error.message)
-    assert (await found(library, "employee holiday allowance"))[0] == "b.txt"
-    assert (await found(library, "deadline for settling a bill"))[0] == "a.txt"
+    for library in (library, open_library(embeddings={"threads": 1})):  # noqa: B020
+        assert (await library.backlog()).chunks == 2
+        assert await found(library, "vacation") == ["b.txt"]
+        try:
+            await library.catch_up()
+        except Unavailable as error:
+            pytest.skip(error.message)
+        assert (await found(library, "employee holiday allowance"))[0] == "b.txt"
+        assert (await found(library, "deadline for settling a bill"))[0] == "a.txt"
+        await library.aclose()
+
+
+def test_a_folder_with_the_former_default_model_keeps_that_model(tmp_path):
+    (tmp_path / "copy/onnx").mkdir(parents=True)
+    table = {"embeddings": {"folder": "copy"}}
+    assert load_knowledge_settings(table, {}, tmp_path).embeddings.prefix("query") == "query: "
+    (tmp_path / "copy/onnx/model_quantized.onnx").touch()
+    kept = load_knowledge_settings(table, {}, tmp_path).embeddings
+    assert (kept.name, kept.prefix("query")) == (FAST_EMBEDDINGS, "")
 
 
 @pytest.mark.parametrize(
@@ -63,11 +78,7 @@ async def test_maintenance_fills_vectors_in_and_shortens_what_a_server_refuses(o
 
 
 async def test_the_reranker_orders_more_candidates_than_are_asked_for(open_library, monkeypatch):
-    class PrefersLong:
-        def rerank(self, query, texts, batch_size):
-            return [float(len(text)) for text in texts]
-
-    monkeypatch.setattr(local, "_load_reranker", lambda settings: PrefersLong())
+    monkeypatch.setattr(local, "_load_reranker", lambda settings: lambda query, texts: list(map(len, texts)))
     library = open_library(reranker=True)
     await put(library, "short.txt", "walrus walrus")
     await put(library, "long.txt", "One walrus among many other animals.")

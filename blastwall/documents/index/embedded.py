@@ -8,8 +8,8 @@ import sys
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,12 +48,19 @@ class EmbeddedIndex:
         self._mark = Mark()
         self._unsaved = self._unoptimized = 0
         self._optimizer: tuple[subprocess.Popen[bytes], Path] | None = None
+        self._stand_in: tuple[edge.EdgeShard, Path] | None = None
         for leftover in self._folder.glob("copy-*"):
             shutil.rmtree(leftover, ignore_errors=True)
+
+    @property
+    def has_stand_in(self) -> bool:
+        return self._stand_in is not None
 
     def open(self, layout: Layout) -> Mark:
         with self._guarded():
             if self._shard is None or layout != self._layout:
+                with suppress(Exception):  # There is none, or it is damaged.
+                    self._set_aside(layout)
                 self._shut()
                 try:
                     self._load(layout)
@@ -61,6 +68,13 @@ class EmbeddedIndex:
                     _log.debug("index_built_anew", **fault(error))
                     self.reset(layout)
             return self._mark
+
+    def drop_stand_in(self) -> None:
+        with self._guarded():
+            stand_in, self._stand_in = self._stand_in, None
+            if stand_in:
+                stand_in[0].close()
+                shutil.rmtree(stand_in[1], ignore_errors=True)
 
     def reset(self, layout: Layout) -> None:
         with self._guarded():
@@ -89,7 +103,11 @@ class EmbeddedIndex:
 
     def search(self, probe: Probe) -> list[tuple[int, float]]:
         with self._guarded():
-            return [(int(hit.id), hit.score) for hit in self._opened().query(request_for(probe))]
+            if self._stand_in:
+                hits = self._stand_in[0].query(request_for(replace(probe, meaning=None)))
+            else:
+                hits = self._opened().query(request_for(probe))
+            return [(int(hit.id), hit.score) for hit in hits]
 
     def tidy(self) -> Mark | None:
         """Save. Optimize too, but a copy, in a child: `optimize` would freeze this process for minutes."""
@@ -115,6 +133,7 @@ class EmbeddedIndex:
                 if self._shard is not None and self._unsaved:
                     self._save()
                 self._shut()
+                self.drop_stand_in()
         finally:
             self._claim.release()
 
@@ -134,6 +153,16 @@ class EmbeddedIndex:
         copy.rename(self._path)
         shutil.rmtree(old, ignore_errors=True)
         return self.open(self._layout)
+
+    def _set_aside(self, layout: Layout) -> None:
+        """Keeps an index that differs only in its vectors, to answer until the new one is built."""
+        if self._shard is not None and self._unsaved:
+            self._save()
+        stored = Layout(**json.loads((self._path / _STATE_FILE).read_text())["layout"])
+        if self._stand_in is None and stored != layout and stored.has_words_of(layout):
+            self._shut()
+            path = self._path.rename(self._folder / f"copy-{uuid.uuid4().hex}")
+            self._stand_in = edge.EdgeShard.load(str(path)), path
 
     def _load(self, layout: Layout) -> None:
         state = json.loads((self._path / _STATE_FILE).read_text())
@@ -179,10 +208,12 @@ class EmbeddedIndex:
 
 def request_for(probe: Probe) -> edge.QueryRequest:
     allowed = shape.rights_filter(edge, edge.RangeFloat, probe.scope)
-    rankings = [edge.Query.Nearest(edge.SparseVector(probe.words.indices, probe.words.values), shape.WORDS)]
-    if probe.meaning:
-        rankings.append(edge.Query.Nearest(probe.meaning, shape.MEANING))
-    prefetches = [edge.Prefetch(probe.depth, ranking, filter=allowed) for ranking in rankings]
+    words = edge.SparseVector(probe.words.indices, probe.words.values)
+    queries: dict[str, Any] = {shape.WORDS: words, shape.MEANING: probe.meaning}
+    prefetches = [
+        edge.Prefetch(probe.depth, edge.Query.Nearest(queries[using], using), filter=allowed)
+        for using in probe.rankings()
+    ]
     fusion: Any = edge.Fusion.Rrf(shape.RRF_K)  # The stubs do not know it for a Fusion.
     return edge.QueryRequest(probe.depth, query=fusion, prefetches=prefetches, with_payload=False)
 

@@ -22,6 +22,7 @@ from blastwall_client.errors import Unavailable
 _T = TypeVar("_T")
 
 _BATCH = 256
+_SECONDS_WITH_A_STAND_IN = 1.0
 
 
 class Follower:
@@ -46,6 +47,8 @@ class Follower:
 
     async def catch_up(self, head: Head, seconds: float | None = None) -> bool:
         """Whether the index reached `head` in time. If not, it goes on in the background."""
+        if seconds is not None and self._index is not None and self._index.has_stand_in:
+            seconds = min(seconds, _SECONDS_WITH_A_STAND_IN)
         try:
             async with asyncio.timeout(seconds):
                 under_way = self._catching_up
@@ -58,13 +61,13 @@ class Follower:
         return True
 
     async def search(
-        self, query: str, meaning: list[float] | None, scope: Scope, depth: int
+        self, query: str, meaning: list[float] | None, scope: Scope, depth: int, is_filling: bool
     ) -> list[tuple[int, float]]:
         if self._index is None or self._layout is None:
             return []
         if meaning and len(meaning) != self._layout.dimensions:
             meaning = None
-        probe = Probe(self._keywords.of_query(query), meaning, scope, depth)
+        probe = Probe(self._keywords.of_query(query), meaning, scope, depth, is_filling)
         try:
             return await asyncio.to_thread(self._index.search, probe)
         except Unavailable:
@@ -114,7 +117,10 @@ class Follower:
                     break
                 mark = Mark(rows[-1].revision, rows[-1].at, head.horizon)
                 await self._write(partial(self._apply, self._index, layout, rows, mark))
+                if mark.revision >= head.revision:  # Before a search can take this index for level.
+                    await self._write(self._index.drop_stand_in)
                 self._mark = mark
+            await self._write(self._index.drop_stand_in)
 
     def _open(self, layout: Layout) -> Mark:
         if self._index is None and self._settings.qdrant_url:

@@ -1,14 +1,14 @@
 """What the follower asks of an index, whichever kind it is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from blastwall.domain.values import JsonObject
 
 WORDS = "words"
 MEANING = "meaning"
-RRF_K = 20
+RRF_K = 5
 """The smaller, the more a first place in one ranking counts against middling places in both."""
 SHARED = ""
 """The `thread` of a point that belongs to none."""
@@ -50,6 +50,10 @@ class Layout:
     dimensions: int | None
     """None until the model has given a vector."""
 
+    def has_words_of(self, other: "Layout") -> bool:
+        """Whether the two differ in their vectors at most."""
+        return replace(other, model=self.model, dimensions=self.dimensions) == self
+
 
 @dataclass(frozen=True)
 class Mark:
@@ -80,14 +84,27 @@ class Probe:
     scope: Scope
     depth: int
     """How many points each of the two rankings gives to the fusion."""
+    is_filling: bool = False
+    """Some points have no vector yet."""
+
+    def rankings(self) -> list[str]:
+        """Keywords count twice while vectors fill in, or the few points with one would crowd them out."""
+        return [WORDS, MEANING, *[WORDS] * self.is_filling] if self.meaning else [WORDS]
 
 
 class Index(Protocol):
     """Its calls block. Those that change it come one at a time; `search` may come beside them."""
 
+    @property
+    def has_stand_in(self) -> bool:
+        """Whether the index of another embedding model answers, by keywords, while this one is built."""
+        ...
+
     def open(self, layout: Layout) -> Mark:
         """Use the index of this layout, and make it if there is none."""
         ...
+
+    def drop_stand_in(self) -> None: ...
 
     def reset(self, layout: Layout) -> None: ...
 

@@ -39,6 +39,7 @@ class ServerIndex:
         self._host = address.netloc.rpartition("@")[2]
         self._advice = "" if address.port else ". If it listens on 6333, add that port to qdrant_url"
         self._name = ""
+        self._stand_in: str | None = None
         self._paused_until = 0.0
 
     def check(self) -> str:
@@ -53,16 +54,26 @@ class ServerIndex:
             )
         return version
 
+    @property
+    def has_stand_in(self) -> bool:
+        return self._stand_in is not None
+
     def open(self, layout: Layout) -> Mark:
         name = _name_of(layout)
         if not self._name:
             self.check()
         with self._guarded():
-            marks = self._client.retrieve(name, [_MARK_POINT]) if self._client.collection_exists(name) else []
-            if not marks:
+            mark = self._mark_of(name)
+            if mark is None:
                 self._create(layout)
+            if name != self._name:
+                self._stand_in = self._further_than(mark or Mark(), layout)
         self._name = name
-        return Mark(**marks[0].payload or {}) if marks else Mark()
+        return mark or Mark()
+
+    def drop_stand_in(self) -> None:
+        """It stays on the server, for processes whose config is older."""
+        self._stand_in = None
 
     def reset(self, layout: Layout) -> None:
         with self._guarded():
@@ -87,13 +98,13 @@ class ServerIndex:
     def search(self, probe: Probe) -> list[tuple[int, float]]:
         allowed = shape.rights_filter(models, models.Range, probe.scope)
         words = models.SparseVector(indices=probe.words.indices, values=probe.words.values)
-        rankings = {shape.WORDS: words} | ({shape.MEANING: probe.meaning} if probe.meaning else {})
+        queries, stand_in = {shape.WORDS: words, shape.MEANING: probe.meaning}, self._stand_in
         with self._guarded():
             answer = self._client.query_points(
-                self._name,
+                stand_in or self._name,
                 prefetch=[
-                    models.Prefetch(query=query, using=using, filter=allowed, limit=probe.depth)
-                    for using, query in rankings.items()
+                    models.Prefetch(query=queries[using], using=using, filter=allowed, limit=probe.depth)
+                    for using in ([shape.WORDS] if stand_in else probe.rankings())
                 ],
                 query=models.RrfQuery(rrf=models.Rrf(k=shape.RRF_K)),
                 limit=probe.depth,
@@ -107,6 +118,23 @@ class ServerIndex:
 
     def close(self) -> None:
         self._client.close()
+
+    def _mark_of(self, name: str) -> Mark | None:
+        marks = self._client.retrieve(name, [_MARK_POINT]) if self._client.collection_exists(name) else []
+        return Mark(**marks[0].payload or {}) if marks else None
+
+    def _further_than(self, mark: Mark, layout: Layout) -> str | None:
+        """Another model's collection that has followed further, if there is one."""
+        prefix = _name_of(layout).rpartition("_")[0] + "_"
+        names = {
+            each.name for each in self._client.get_collections().collections if each.name.startswith(prefix)
+        }
+        # The one with no vectors is deleted as soon as any process has some.
+        others = names - {_name_of(layout), _name_of(replace(layout, dimensions=None))}
+        revision, name = max(
+            (((self._mark_of(name) or Mark()).revision, name) for name in others), default=(0, "")
+        )
+        return name if revision > mark.revision else None
 
     def _create(self, layout: Layout) -> None:
         """Safe to repeat, and to run in two processes at once."""

@@ -34,14 +34,14 @@ class Embedder:
         self._failure: tuple[float, str] | None = None
 
     async def passages(self, texts: Sequence[str]) -> Vectors:
-        return await self._embed([self._settings.passage_prefix + text for text in texts])
+        return await self._embed([self._settings.prefix("passage") + text for text in texts])
 
     async def query(self, text: str) -> list[float]:
         if self._failure and time.monotonic() < self._failure[0]:
             raise Unavailable(self._failure[1])
         try:
             async with asyncio.timeout(QUERY_SECONDS):
-                vector: list[float] = (await self._embed([self._settings.query_prefix + text]))[0].tolist()
+                vector: list[float] = (await self._embed([self._settings.prefix("query") + text]))[0].tolist()
                 return vector
         except TimeoutError:
             cause = f"the embedding model {self._settings.name} gave no answer within {QUERY_SECONDS:g} s"

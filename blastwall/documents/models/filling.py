@@ -29,7 +29,7 @@ _LEASE = timedelta(seconds=20)
 
 def model_key(settings: EmbeddingSettings) -> str:
     """Changes when stored vectors would no longer fit. A server may move without that."""
-    return fingerprint([settings.name, settings.passage_prefix, settings.base_url is None])[:12]
+    return fingerprint([settings.name, settings.prefix("passage"), settings.base_url is None])[:12]
 
 
 def backlog(model: str, connection: Connection) -> Backlog:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from blastwall.documents.models.encoder import Encoder, model_cache
 from blastwall.documents.settings import (
     DEFAULT_EMBEDDINGS,
+    DEFAULT_RERANKER,
+    FAST_EMBEDDINGS,
+    FAST_EMBEDDINGS_FILE,
     EmbeddingSettings,
     EntailmentSettings,
     RerankerSettings,
@@ -21,15 +24,11 @@ from blastwall.documents.threads import in_background, result_of
 from blastwall.domain.values import shorten
 from blastwall_client.errors import Unavailable
 
-if TYPE_CHECKING:
-    from fastembed import TextEmbedding
-    from fastembed.rerank.cross_encoder import TextCrossEncoder
-
 _Model = TypeVar("_Model")
 
 _BATCH = 4  # On a CPU, larger batches only add padding and memory.
 _RETRY_SECONDS = 60.0
-_DEFAULT_TOKENS = 256  # The default model's own limit. Its ONNX export declares that of the architecture.
+_FAST_TOKENS = 256  # That model's own limit. Its ONNX export declares that of the architecture.
 _REGISTRY = threading.Lock()
 
 
@@ -59,10 +58,7 @@ class LocalEmbeddings:
 
     async def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         model = await self._model.get()
-        # One at a time: a quantized model scales by the whole batch, so a text's vector would depend on
-        # its neighbours. On a CPU it is no slower.
-        rows = await asyncio.to_thread(lambda: list(model.embed(texts, batch_size=1)))
-        return np.array(rows, dtype=np.float32)
+        return np.array(await asyncio.to_thread(model, texts), dtype=np.float32)
 
     async def aclose(self) -> None:
         """There is no connection to close."""
@@ -76,7 +72,7 @@ class Reranker:
     async def scores(self, query: str, texts: Sequence[str]) -> list[float]:
         """Higher for a text that answers the query better."""
         model = await self._model.get()
-        return await asyncio.to_thread(lambda: list(model.rerank(query, texts, batch_size=_BATCH)))
+        return await asyncio.to_thread(model, query, texts)
 
 
 class Entailment:
@@ -104,30 +100,38 @@ def _load_entailment(settings: EntailmentSettings) -> tuple[Encoder, list[str]]:
     return encoder, labels
 
 
-def _load_embeddings(settings: EmbeddingSettings) -> "TextEmbedding":
+def _load_embeddings(settings: EmbeddingSettings) -> Callable[[Sequence[str]], list[Any]]:
+    """One text at a time, or a quantized model's vector would depend on the rest of the batch."""
+    if settings.name == DEFAULT_EMBEDDINGS:
+        encoder = Encoder(settings.name, settings.folder, settings.threads)
+        return lambda texts: [encoder.run(text).mean(axis=0) for text in texts]
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 
     with _REGISTRY:
-        if all(model["model"] != DEFAULT_EMBEDDINGS for model in TextEmbedding.list_supported_models()):
+        if all(model["model"] != FAST_EMBEDDINGS for model in TextEmbedding.list_supported_models()):
             TextEmbedding.add_custom_model(
-                DEFAULT_EMBEDDINGS,
+                FAST_EMBEDDINGS,
                 pooling=PoolingType.MEAN,
                 normalization=True,
-                sources=ModelSource(hf=DEFAULT_EMBEDDINGS),
+                sources=ModelSource(hf=FAST_EMBEDDINGS),
                 dim=384,
-                model_file="onnx/model_quantized.onnx",
+                model_file=FAST_EMBEDDINGS_FILE,
             )
     model = TextEmbedding(settings.name, **_options(settings))
-    if settings.name == DEFAULT_EMBEDDINGS:
-        model.model.tokenizer.enable_truncation(_DEFAULT_TOKENS)  # type: ignore[attr-defined]
-    return model
+    if settings.name == FAST_EMBEDDINGS:
+        model.model.tokenizer.enable_truncation(_FAST_TOKENS)  # type: ignore[attr-defined]
+    return lambda texts: list(model.embed(texts, batch_size=1))
 
 
-def _load_reranker(settings: RerankerSettings) -> "TextCrossEncoder":
+def _load_reranker(settings: RerankerSettings) -> Callable[[str, Sequence[str]], list[float]]:
+    if settings.name == DEFAULT_RERANKER:
+        encoder = Encoder(settings.name, settings.folder, settings.threads)
+        return lambda query, texts: [float(encoder.run(query, text)[0]) for text in texts]
     from fastembed.rerank.cross_encoder import TextCrossEncoder
 
-    return TextCrossEncoder(settings.name, **_options(settings))
+    model = TextCrossEncoder(settings.name, **_options(settings))
+    return lambda query, texts: list(model.rerank(query, texts, batch_size=_BATCH))
 
 
 def _options(settings: EmbeddingSettings | RerankerSettings) -> dict[str, Any]:

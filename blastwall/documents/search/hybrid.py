@@ -98,7 +98,7 @@ async def _retrieve(
             _meaning(parts, query, head, notes), follower.catch_up(head, CATCH_UP_SECONDS)
         )
     wanted = max(limit, parts.settings.reranker.candidates) if parts.settings.reranker else limit
-    rank = partial(follower.search, query, meaning, scope, max(DEPTH, 2 * wanted))
+    rank = partial(follower.search, query, meaning, scope, max(DEPTH, 2 * wanted), head.filling)
     try:
         ranked = await rank()
     except Unavailable:  # A server that has lost its points is filled again.

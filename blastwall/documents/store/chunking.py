@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from semantic_text_splitter import TextSplitter
 
 CHUNK_CHARS = 1_600
+SHORT_CHARS = 300
+"""A piece no longer than this, such as a heading before a long paragraph, joins the next."""
 _HEADING_CHARS = 200
 _LEAD_IN_CHARS = 120
 _ROW_CHARS = 8_000  # A longer row is cut like prose.
@@ -113,6 +115,19 @@ def _stretches(
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[tuple[int, str]]:
+    held: tuple[int, str] | None = None
+    for offset, piece in _split(text, start, end):
+        if held and offset - held[0] <= SHORT_CHARS:
+            held = held[0], text[held[0] : offset + len(piece)]
+            continue
+        if held:
+            yield held
+        held = offset, piece
+    if held:
+        yield held
+
+
+def _split(text: str, start: int, end: int) -> Iterator[tuple[int, str]]:
     while start < end:
         stop = min(start + _WINDOW_CHARS, end)
         pieces = _splitter().chunk_indices(text[start:stop])
