@@ -41,8 +41,8 @@ class ClaimVerdict(StrEnum):
             "quoted": "quoted word for word",
             "supported": "judged to bear the claim out",
             "unchecked": "meaning not checked",
-            "unsupported": "does not bear the claim out",
-            "contradicted": "contradicts the claim",
+            "unsupported": "not found to bear the claim out",
+            "contradicted": "judged to contradict the claim",
         }[self]
 
     @property

@@ -74,7 +74,7 @@ async def test_the_cheap_path_is_one_search_and_one_model_call(model, loop):
     ("reply", "verdict", "value", "said"),
     [
         ('```json\n{"1": "Supported"}\n```', "supported", "spring", "[1]."),
-        ('{"1": "contradicted"}', "contradicted", None, "is contradicted by what it cites."),
+        ('{"1": "contradicted"}', "contradicted", None, "was judged to contradict what it cites."),
         ("Looks fine to me.", "unchecked", "spring", "did not give a verdict on each statement."),
     ],
 )

@@ -22,10 +22,10 @@ _MOST_CLAIMS = 200
 _FEWEST_TERMS = 3  # "Done." and "Here it is:" claim nothing.
 _CLAIM_CHARS = 1_000  # A classifier would not read a longer one to its end.
 _UNASKED_OVERLAP = 0.6  # To give a claim a citation that the model did not give.
-_LEAST_OVERLAP = 0.35  # With less, a claim that no model has judged is reported as not borne out.
+_LEAST_OVERLAP = 0.35  # With less, a claim that no model has judged is reported as a fault.
 _FAULTS = {
-    ClaimVerdict.UNSUPPORTED: "is not borne out by what it cites",
-    ClaimVerdict.CONTRADICTED: "is contradicted by what it cites",
+    ClaimVerdict.UNSUPPORTED: "was not found to follow from what it cites",
+    ClaimVerdict.CONTRADICTED: "was judged to contradict what it cites",
 }
 _ABSTAINS = re.compile(
     r"\bI\b.{0,20}(?:\bnot?|n['\u2019]t|cannot|unable|nothing)\b|\bno (?:information|passage|record|mention)"
@@ -130,8 +130,10 @@ class _Checker:
         for each in unjudged:
             quotes = " ".join(evidence.near for evidence in each.evidence)
             titles = "\n".join([self._computed, statements.labels_of(each.evidence)])
-            is_close = overlap(each.text, quotes, titles) >= _LEAST_OVERLAP
-            self._settle(each, ClaimVerdict.UNCHECKED if is_close else ClaimVerdict.UNSUPPORTED)
+            each.verdict = ClaimVerdict.UNCHECKED
+            if overlap(each.text, quotes, titles) < _LEAST_OVERLAP:
+                each.verdict = ClaimVerdict.UNSUPPORTED
+                self.report("unsupported", f"{quoted(each.claim)} does not match the words of what it cites.")
         for each in self._cited:
             self.result.citations += [e.source.cite(e.quote, each.claim, each.verdict) for e in each.evidence]
         if count := sum(each.verdict is ClaimVerdict.UNCHECKED for each in unjudged):
