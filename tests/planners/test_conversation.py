@@ -162,7 +162,7 @@ async def test_yes_accepts_a_suggestion_once_and_only_at_once():
     ]
     assert (await thread.say("mark it as churned")).writes[0][1]["customer_id"] == 4
     again = await thread.say("yes")
-    assert (again.exchanges, "no open question" in again.answer) == ([], True)
+    assert (again.exchanges, "nothing to accept" in again.answer) == ([], True)
     for between in ("no", "ok", "When does the Globex agreement end?"):
         thread = Thread()
         await thread.say("mark Globx as active")

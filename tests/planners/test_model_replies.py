@@ -1,13 +1,14 @@
 """What the model planner makes of a reply, and what the model is told of the outcome."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blastwall.domain import limits
-from blastwall.domain.planning import Outcome
+from blastwall.domain.planning import Outcome, Writing
 from blastwall.domain.values import check_json
 from blastwall.infra.model import chat, responses
 from blastwall.infra.model.answers import Failure
@@ -132,6 +133,15 @@ async def test_a_reply_that_used_up_max_tokens_is_cut_off_whatever_the_server_sa
     )
     assert not (await planner_with(max_tokens=50).plan(BRIEFING)).calls
     assert (await planner_with(max_tokens=51).plan(BRIEFING)).calls
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+async def test_a_reply_that_could_be_watched_is_streamed_unless_that_is_turned_off(model, planner_with, api):
+    model.script(TASK, "It ends in 2030.")
+    for setting, shown in ((None, "It ends in"), (False, "")):
+        writing = Writing()
+        plan = await planner_with(api=api, stream=setting).plan(replace(BRIEFING, writing=writing))
+        assert (plan.answer, writing.text()) == ("It ends in 2030.", shown)
 
 
 async def test_streamed_fields_of_any_name_go_back_whole(model, planner):

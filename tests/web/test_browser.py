@@ -137,7 +137,7 @@ def test_ask_with_a_file_a_question_an_inline_approval_and_a_citation(site, as_u
     expect(page.locator(".mail")).to_contain_text("roy@example.com")
     assert site.receiver.mails == []
     press(page, "Approve")
-    expect(page.locator(".partial")).to_have_text("Unchecked: still being writtenEmployees get")
+    expect(page.locator(".partial")).to_have_text("Unchecked draftEmployees get")
     written.set()
     expect(page.locator(".answer")).to_contain_text("28 days")
     expect(page.locator(".said").last).to_contain_text("Dana Roy")

@@ -10,6 +10,7 @@ from blastwall.documents.retrieval.judges import Judge
 from blastwall.documents.retrieval.model_loop import ModelLoop
 from blastwall.documents.retrieval.router import Router, route
 from blastwall.documents.retrieval.state import Budget, Label, State
+from blastwall.domain.memory import Pin
 from blastwall.domain.planning import GIVEN, Briefing, Plan, Planner
 from blastwall.infra.model.client import ModelClient
 from blastwall.planners.rules.suggestions import taken_up
@@ -35,10 +36,11 @@ class RetrievalPlanner:
     async def plan(self, briefing: Briefing) -> Plan:
         if briefing.turns and GIVEN in briefing.turns[0].memo:
             briefing = replace(briefing, given=briefing.turns[:1], turns=briefing.turns[1:])
-        taken = (briefing, []) if self._client or not briefing.in_thread else taken_up(briefing)
-        if isinstance(taken, Plan):
-            return taken
-        briefing, accepted = taken
+        accepted: list[Pin] = []
+        if briefing.in_thread and self._client is None:
+            if isinstance(taken := taken_up(briefing), Plan):
+                return taken
+            briefing, accepted = taken
         plan = await self._plan(briefing)
         if not briefing.in_thread:
             return replace(plan, pins=()) if plan.pins else plan

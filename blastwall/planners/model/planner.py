@@ -57,7 +57,7 @@ class ModelPlanner:
         ]
         offered = [_function(card) for card in briefing.tools if card.name not in withdrawn]
         earlier = turns[-1].memo.get("count") if turns else None
-        on_stream = briefing.writing and partial(_show, briefing.writing)
+        on_stream = partial(_show, briefing.writing) if briefing.writing else None
         completion = await self._client.complete(messages, offered, earlier, on_stream)
         return plan_from(completion, {card.name for card in briefing.tools}, self._client.source)
 

@@ -15,6 +15,10 @@ FOR_A_SUBJECT = "To learn what the request is about."
 _YES = word_set("yes yeah yep y correct right exactly sure")
 _NO = word_set("no nope n neither ok okay")  # "OK" may only acknowledge, so it accepts nothing.
 _FILLERS = word_set("please thanks thank you i do did that that's one is it mean meant the")
+_NO_SUGGESTION = (
+    "I changed nothing, as my last answer suggested nothing to accept. "
+    "If a run is waiting with a question, answer it there."
+)
 
 
 def which(name: str) -> str:
@@ -47,7 +51,7 @@ def taken_up(briefing: Briefing) -> tuple[Briefing, list[Pin]] | Plan:
     named = [word for word in words if word not in _YES]
     if open_ is None:
         if is_bare_reply(briefing.task):
-            return Plan(answer="I changed nothing. I have no open question that this could answer.")
+            return Plan(answer=_NO_SUGGESTION)
         return briefing, []
     if is_bare_reply(briefing.task) and named:
         return Plan(answer="I changed nothing. Ask again, with the name as it is stored.")
