@@ -19,7 +19,7 @@ from blastwall.cli.options import (
     output,
 )
 from blastwall.domain.ids import new_id
-from blastwall_client.states import PlannerKind, RunStatus
+from blastwall_client.states import NOT_UNDONE, PlannerKind, RunStatus
 
 if TYPE_CHECKING:
     from blastwall.client import Client
@@ -129,7 +129,7 @@ def history(
 def cancel(
     run_id: _RunId, note: Note = None, wait: _Wait = True, yes: Yes = False, as_json: AsJson = False
 ) -> None:
-    """Stop a run, and roll back what it did."""
+    """Stop a run, and roll back what it did. Exits with 3 if an undo meets a conflict or fails."""
     from blastwall.cli.rendering.runs import print_run
 
     api = client()
@@ -137,4 +137,7 @@ def cancel(
         "Stop the run, and roll back what it did?", yes=yes, preview=lambda: print_run(api.get(run_id))
     )
     cancelled = api.cancel(run_id, note)
-    output(api.wait(cancelled.id) if wait else cancelled, as_json, print_run)
+    cancelled = api.wait(cancelled.id) if wait else cancelled
+    output(cancelled, as_json, print_run)
+    if any(item.outcome in NOT_UNDONE for item in cancelled.undo):
+        raise typer.Exit(3)

@@ -92,6 +92,23 @@ def test_what_is_proposed_again_shares_the_caps_and_the_repeats_of_its_run_and_a
     )
 
 
+def test_a_denial_after_approval_is_told_and_an_editor_stays_a_requester(world):
+    proposed = world.outside().write("refund", customer_id="1", amount=10)
+    raised = world.lee.edit(proposed, {"customer_id": "1", "amount": 500})
+    world.receiver.customers["1"]["owner"] = "ben"
+    world.max.approve(raised)
+    denied = world.reaches(raised, "denied")
+    assert [len(told(person, "write_denied")) for person in (world.ana, world.max, world.lee)] == [1, 1, 0]
+
+    world.receiver.customers["1"]["owner"] = "ana"
+    (again,) = world.lee.propose_again(denied).actions
+    with pytest.raises(Forbidden, match="requester too"):
+        world.lee.approve(again)
+    world.max.approve(again)
+    world.reaches(again, "applied")
+    assert [detail["amount"] for _, detail in world.receiver.effects] == ["500.00"]
+
+
 def test_an_approved_write_is_tried_until_it_expires(world, monkeypatch):
     monkeypatch.setattr(resending, "_FIRST_PAUSE_SECONDS", 0.001)
     run = world.play(MAIL, "Sent.")

@@ -65,6 +65,10 @@ def test_failures_set_the_exit_code_and_are_settled_by_command(world, as_user):
     assert "Settled: 2." in as_user("lee", "resolve", "--all", "applied", "--yes")
     assert "Settled: 2." in as_user("lee", "dismiss", *(run.id for run in world.lee.attention().runs))
 
+    changed = world.outside().write("set_status", customer_id="1", status="won")
+    world.receiver.customers["1"]["status"] = "a colleague's"
+    assert "conflict" in as_user("ana", "cancel", changed.run, "--yes", status=3)
+
 
 def test_halt_reject_cancel_and_explain(world, as_user):
     assert "admin" in as_user("ana", "halt", status=1)

@@ -131,7 +131,7 @@ def test_after_a_restore_it_is_halted_and_no_old_write_goes_out_again(project, t
             with pytest.raises(BlastwallError, match="continuing could repeat"):
                 world.ana.continue_run(run.id)
             with pytest.raises(BlastwallError, match="unknown, not awaiting"):
-                world.lee.approve(run.actions[0])
+                world.max.approve(run.actions[0])
         report = world.ivy.audit_controls()
         assert (report.breaches, report.undecided) == ([], 3)
         mail = world.ana.get(runs["awaiting"].id).actions[0]

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from blastwall import Refused
 from blastwall.client.evaluation import Evaluation
 from blastwall.evals.tasks import Case, task_from
 from blastwall.testing import RawReply, Rig, call
@@ -110,6 +111,11 @@ def test_an_event_that_meets_a_halt_is_handed_off_and_can_be_continued(hooked):
     world.oda.resume()
     assert world.wait(world.lee.continue_run(run.id)).status == "completed"
     assert world.receiver.effects == [("open_ticket.apply", "Look")]
+
+    # Nobody reads the answer, so a write that fails reaches those who take the hand-offs.
+    world.receiver.fault("open_ticket.apply", Refused("No."))
+    (failed,) = run_of(world, post("desk", {"id": 8})).actions
+    assert (failed.needs_attention, world.max.notifications()[0].kind) == (True, "write_failed")
 
 
 def test_only_signed_new_wanted_and_foreign_events_start_runs(hooked):

@@ -56,7 +56,8 @@ def _command_for(action: Action) -> str | None:
     if action.undo_in_doubt:
         return f"resolve {action.id} undone|applied"
     if action.state in UNDO_STUCK:
-        return f"undo {action.id} {'--merge|' if action.mergeable else ''}--force, or blastwall dismiss {action.id}"
+        ways = "--merge|--force" if action.mergeable else "--force"
+        return f"undo {action.id} {ways}, or blastwall dismiss {action.id}"
     return f"resolve {action.id} applied|failed" if action.state is ActionState.UNKNOWN else None
 
 

@@ -22,8 +22,9 @@ def holdup_of(viewer: Viewer, action: ActionRow) -> Notice | None:
         return Notice(code="halted", message=message)
     if action.state is ActionState.AWAITING:
         return _NO_APPROVER if action.needs_attention else None
-    if blocker := viewer.blocker_of(action):
-        why = "still waits for approval" if blocker.state is ActionState.AWAITING else "is not done yet"
+    blocker = viewer.blocker_of(action)
+    if blocker and (blocker.state is ActionState.AWAITING or blocker.deferrals):
+        why = "still waits for approval" if blocker.state is ActionState.AWAITING else "is being tried again"
         message = f"It goes after step {blocker.step} of its run, which is to the same record and {why}."
         return Notice(code="queued", message=message)
     if action.deferrals:

@@ -48,10 +48,10 @@ async def inbox(request: PageRequest) -> Response:
 
 @pages.get("/approvals/pulse")
 async def pulse(request: PageRequest) -> Response:
-    """For the script: how many writes wait, and the version of each that the filter lets through."""
+    """For the script: how many writes wait, the version of each that the filter lets through, and halts."""
     found, everything = await _waiting(request)
     rows = {action.id: version_of([action]) for action in found.items}
-    return JSONResponse({"waiting": len(everything), "rows": rows})
+    return JSONResponse({"waiting": len(everything), "rows": rows, "halts": " ".join(request.halts)})
 
 
 @pages.post("/approvals/decide")
@@ -119,6 +119,8 @@ def _outcome(asked: Decide, decided: list[Action], shown: int) -> str:
         said.append(f"Approved {count(len(approved), 'write')}.")
     if lost := sum(action.state in NEVER_HAPPENED for action in approved):
         said.append(f"Of those, not done: {lost:,}.")
+    if queued := sum(bool(action.held_up and action.held_up.code == "queued") for action in approved):
+        said.append(f"Of those, waiting for an earlier write to the same record: {queued:,}.")
     if asked.reject:
         said.append(f"Rejected {count(len(asked.reject), 'write')}.")
     if shown > len(decided):

@@ -197,7 +197,7 @@ async function takePulse() {
   if (!badge || document.hidden || isTakingPulse) return;
   isTakingPulse = true;
   try {
-    const { waiting, rows } = await (await load(`/approvals/pulse${query}`)).json();
+    const { waiting, rows, halts } = await (await load(`/approvals/pulse${query}`)).json();
     badge.hidden = !waiting;
     badge.textContent = waiting;
     if (inbox) {
@@ -205,6 +205,8 @@ async function takePulse() {
       switchOffOutdated(rows);
       await extendInbox(rows);
     }
+    // The banner would move the cards, so a page that is open only offers a refresh.
+    if (halts !== document.getElementById("halts").dataset.tools) say(halts ? "A halt is in force." : "The halt is lifted.");
   } catch {
     if (inbox) say("This page may be out of date.");
   }
