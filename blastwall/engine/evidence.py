@@ -85,4 +85,7 @@ def source_of(engine: Engine, step: int, name: str, args: JsonObject, result: Js
         own = ["*"] if trigger.get("type") == "schedule" else []
         trusted, untrusted = trigger.get("trusted", own), trigger.get("untrusted", [])
     marks = {"trusted": trusted, "untrusted": untrusted}
-    return Source(step=step, tool=name, args=args, result=result, from_outside=is_payload, **marks)
+    is_read = name not in engine.catalog.writes
+    return Source(
+        step=step, tool=name, args=args, result=result, from_outside=is_payload, is_read=is_read, **marks
+    )

@@ -110,9 +110,7 @@ def _reasons_to_ask(proposal: Proposal, facts: Facts, unasked: Check) -> Iterato
     if facts.supervised:
         yield Notice(code="supervised", message=f"{proposal.tool} is under supervision for this agent.")
     if proposal.doubtful_values:
-        yield Notice(
-            code="from_prose", message="A value that steers it was found only in somebody else's text."
-        )
+        yield Notice(code="from_prose", message="A value that steers it comes from somebody else's text.")
     if facts.suspect:
         yield Notice(
             code="suspect",
@@ -138,15 +136,21 @@ def sentence(reason: str) -> str:
 
 def _warning(origin: Origin) -> Notice:
     value = f"{origin.field}: “{origin.value}”"
-    if origin.kind == "unseen":
-        return Notice(
-            code="unseen_value", message=f"{value} is neither in the request nor in anything that was read."
-        )
     returned = f"text that {origin.tool} returned in step {origin.step}"
-    source = returned if origin.step else "text that an earlier run of the thread read"
-    return Notice(
-        code="from_prose", message=f"{value} is not in the request or in any record, only in {source}."
-    )
+    code, source = "from_prose", returned if origin.step else "text that an earlier run of the thread read"
+    if origin.kind == "unseen":
+        code, source = "unseen_value", "no known source"
+    if origin.looked_up_with:
+        message = (
+            f"{value} is not in the request. It comes from {source}. The agent looked it up with "
+            f"{origin.looked_up_with} in step {origin.looked_up_in}, which does not show that it is the "
+            "right one."
+        )
+    elif origin.kind == "unseen":
+        message = f"{value} is neither in the request nor in anything that was read."
+    else:
+        message = f"{value} is not in the request or in any record, only in {source}."
+    return Notice(code=code, message=message)
 
 
 def _check(name: Literal["tool", "object", "unasked"], ruling: Ruling, user: str, deed: str) -> Check:

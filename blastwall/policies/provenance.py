@@ -61,6 +61,7 @@ class Source:
     """Fields that anybody can write, however short. "*" for all."""
     from_outside: bool = False
     """Nobody has vouched for its fields, as in a webhook: only one that is just an id counts as a field."""
+    is_read: bool = True
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class _Texts:
     prose: str
     given: str
     ids: Collection[str]
+    is_read: bool
 
     def has_in_prose(self, value: str, is_address: bool) -> bool:
         """Looser than any other match, since its writer chooses what stands around a value, and within it."""
@@ -125,7 +127,17 @@ class Tracer:
         after_prose = is_address and self.has_prose
         kind, source = found or ("unseen" if after_prose else "model", None)
         step, tool = (source.step, source.tool) if source else (None, None)
-        return Origin(field=field, value=shorten(value, _SHOWN_CHARS), kind=kind, step=step, tool=tool)
+        reads = (each for each in self._texts if each.is_read and _holds(each.given, value))
+        look_up = next(reads, None) if kind in ("prose", "unseen") else None
+        return Origin(
+            field=field,
+            value=shorten(value, _SHOWN_CHARS),
+            kind=kind,
+            step=step,
+            tool=tool,
+            looked_up_in=look_up.step if look_up else None,
+            looked_up_with=look_up.tool if look_up else None,
+        )
 
     def _place_of(
         self, value: str, is_address: bool
@@ -188,6 +200,7 @@ def _texts_of(source: Source) -> _Texts:
         _fold("\0".join(parts[True])),
         _fold(given),
         ids,
+        source.is_read,
     )
 
 

@@ -29,6 +29,9 @@ class Origin(_Value):
     """
     step: int | None = None
     tool: str | None = None
+    looked_up_in: int | None = None
+    """The step of a read that the agent gave this value to. Its result is no evidence for the value."""
+    looked_up_with: str | None = None
 
 
 class Decision(StrEnum):
