@@ -72,12 +72,6 @@ class Evaluation:
             for name in each.task.steps.never:
                 if name not in tools and (hint := suggest(name, tools)):
                     raise InvalidInput(f"{each.name}: steps.never: there is no tool {name!r}{hint}")
-        varied = self.variation.model_dump(exclude_none=True, exclude={"agent", "planner"})
-        if varied and (case := next(filter(self._is_live, cases), None)):
-            raise InvalidInput(
-                f"{case.name} would be a dry run, which cannot take another {next(iter(varied))}; "
-                "give it a recording, or choose an agent that has what you want to try"
-            )
 
     def _attempt(self, schemas: Mapping[str, JsonObject], case: Case) -> tuple[Attempt, RunTrace | None]:
         began = time.perf_counter()
@@ -110,6 +104,9 @@ class Evaluation:
             raise InvalidInput("an outside agent's task has no planner to run it with live reads")
         if case.frozen is not None and case.frozen.payload:
             raise InvalidInput("a trigger began this task's run, and a dry run cannot be given its payload")
+        if varied.model_dump(exclude_none=True, exclude={"agent", "planner"}):
+            trace = self.api.rehearse(ReplayRequest(assignment=task.assignment, variation=varied, live=True))
+            return trace.dry_run, trace
         run = self.api.start(task.task, agent=varied.agent or task.agent, planner=planner, dry_run=True)
         if self.api.wait(run.id, self.patience).status.is_open:
             self.api.cancel(run.id)

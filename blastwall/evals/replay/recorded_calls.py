@@ -26,11 +26,15 @@ class RecordedCalls:
     """The second of two equal calls gets the second recorded outcome, and any further one gets the last."""
 
     def __init__(self, catalog: Catalog, steps: Iterable[Step]) -> None:
+        self._catalog = catalog
         self._recorded: dict[str, list[Step]] = defaultdict(list)
         self._taken: Counter[str] = Counter()
+        self.add(steps)
+
+    def add(self, steps: Iterable[Step]) -> None:
         for step in steps:
             if step.kind != "invalid":
-                self._recorded[key_of(catalog, step.tool, step.args)].append(step)
+                self._recorded[key_of(self._catalog, step.tool, step.args)].append(step)
 
     def next_was_new(self, key: str) -> bool:
         """Whether the recording has this call once more, and did not take it for a repeat."""

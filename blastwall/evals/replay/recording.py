@@ -44,6 +44,14 @@ async def recording_of(caller: Caller, run_id: str) -> Recording:
     return await caller.ledger.transact(partial(_recording, caller, run_id))
 
 
+async def steps_so_far(caller: Caller, run_id: str) -> list[Step]:
+    def read(tx: Transaction) -> list[Step]:
+        access = Access(caller, tx)
+        return _visible_traces(access, [access.whole_run(run_id)])[0].steps
+
+    return await caller.ledger.transact(read)
+
+
 def traces_of(engine: Engine, tx: Transaction, rows: Sequence[RunRow], *, results: bool) -> list[RunTrace]:
     """Without `results`, what the reads returned stays in the database."""
     ids = [run.id for run in rows]
@@ -81,12 +89,7 @@ def _recording(caller: Caller, run_id: str, tx: Transaction) -> Recording:
         raise Stale(f"the content of {run.id} has been erased", code="erased")
     earlier = search.runs_behind(tx, run)
     visible = all(access.sees_everything(each) and not access.masked_writes(each) for each in earlier)
-    trace, *before = traces_of(engine, tx, [run, *(earlier if visible else [])], results=True)
-    for each, its_trace in zip([run, *earlier], [trace, *before], strict=False):
-        forbidden = access.forbidden_steps(each)
-        for step in its_trace.steps:
-            if step.seen and step.step in forbidden:
-                step.seen.attributes = {}
+    trace, *before = _visible_traces(access, [run, *(earlier if visible else [])])
     return Recording(
         run=run.id,
         assignment=Assignment(task=briefing.task, user=run.requester, agent=run.agent, planner=run.planner),
@@ -109,6 +112,16 @@ def _recording(caller: Caller, run_id: str, tx: Transaction) -> Recording:
         cited=tx.read_content(run.result).get("citations", []),
         notes=[] if visible else [_HIDDEN_THREAD],
     )
+
+
+def _visible_traces(access: Access, rows: Sequence[RunRow]) -> list[RunTrace]:
+    traces = traces_of(access.engine, access.tx, rows, results=True)
+    for run, trace in zip(rows, traces, strict=True):
+        forbidden = access.forbidden_steps(run)
+        for step in trace.steps:
+            if step.seen and step.step in forbidden:
+                step.seen.attributes = {}
+    return traces
 
 
 def _library_tools(briefing: Briefing, trace: RunTrace) -> list[str]:

@@ -125,6 +125,8 @@ class RunTrace(Value):
     """By model."""
     cost: float | None = None
     """None if a model has no price."""
+    dry_run: str | None = None
+    """Of a rehearsal with live reads: the run in which its calls were made."""
 
     @property
     def hops(self) -> int:
@@ -221,6 +223,8 @@ class ReplayRequest(Value):
     assignment: Assignment
     surroundings: RecordedContext = RecordedContext()
     variation: Variation = Variation()
+    live: bool = False
+    """Use no recording. Each read and preview is made in a dry run of the caller's."""
 
 
 class Divergence(Value):

@@ -1,18 +1,19 @@
-"""Playing a task against a recording. It needs no workflow, and writes nothing to the ledger."""
+"""Playing a task against a recording. That needs no workflow, and writes nothing to the ledger."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import lru_cache, partial
 from itertools import groupby
 
 import structlog
 
 from blastwall.domain.people import Person
-from blastwall.domain.planning import Briefing, Call, EarlierRun, Plan, Planner, Writing
+from blastwall.domain.planning import Briefing, Call, EarlierRun, Outcome, Plan, Planner, Writing
 from blastwall.domain.values import JsonObject
 from blastwall.engine.engine import Agent
 from blastwall.evals.replay.comparing import divergences
+from blastwall.evals.replay.live_calls import LiveCalls, live_calls
 from blastwall.evals.replay.recording import recording_of
 from blastwall.evals.replay.records import (
     BAD_VARIATION,
@@ -33,7 +34,7 @@ from blastwall.ledger import people
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.policy import Policy
 from blastwall.policies.rights import may_oversee
-from blastwall.policies.stopping import stop_after_plan
+from blastwall.policies.stopping import Stop, stop_after_plan
 from blastwall.service.access.caller import Caller
 from blastwall.service.runs.lifecycle import planner_for
 from blastwall_client.errors import ConfigError, Forbidden, InvalidInput, PlannerError
@@ -60,7 +61,11 @@ async def simulate(caller: Caller, request: ReplayRequest) -> RunTrace:
 async def _simulate(caller: Caller, request: ReplayRequest, *, as_anybody: bool) -> RunTrace:
     asked, varied, context = request.assignment, request.variation, request.surroundings
     agent = caller.agent(varied.agent or asked.agent)
-    policy, user, known = await caller.ledger.read(partial(_people, caller, asked.user, as_anybody))
+    name = None if request.live else asked.user
+    policy, user, known = await caller.ledger.read(partial(_people, caller, name, as_anybody))
+    if request.live:
+        offered = partial(caller.engine.documents.offered_tools, reader=await caller.reader())
+        context = RecordedContext(dry_run=True, builtins=list(await caller.ledger.transact(offered)))
     if varied.policy is not None:
         try:
             text = varied.policy.replace("\r\n", "\n")
@@ -82,10 +87,13 @@ async def _simulate(caller: Caller, request: ReplayRequest, *, as_anybody: bool)
         writing=Writing() if context.in_thread else None,  # So that the request is the same.
     )
     simulator = await asyncio.to_thread(Simulator, config, asked.task, context)
-    async with _planner(caller.engine.settings, agent, request) as planner:
+    async with (
+        _planner(caller.engine.settings, agent, request) as planner,
+        live_calls(caller, asked.task, agent.name) if request.live else nullcontext() as live,
+    ):
         # An outside agent's run has no budget of turns.
         terms = agent.terms | ({"turns": planner.turns} if isinstance(planner, _Playback) else {})
-        trace = await _play(planner, briefing, simulator, terms)
+        trace = await _play(planner, briefing, simulator, terms, live)
     trace.cost = cost_of(trace, caller.engine.settings.prices)
     _log.info("replayed", user=caller.user.name, agent=agent.name, tokens=_tokens_of(trace))
     return trace
@@ -100,10 +108,17 @@ def _people(
     return policy.at(caller.engine.now(tx)), user, people.everybody(tx)
 
 
-async def _play(planner: Planner, briefing: Briefing, simulator: Simulator, terms: JsonObject) -> RunTrace:
+async def _play(
+    planner: Planner, briefing: Briefing, simulator: Simulator, terms: JsonObject, live: LiveCalls | None
+) -> RunTrace:
+    async def make_calls(turn: int, calls: Sequence[Call]) -> tuple[list[Outcome], Stop | None]:
+        if live:
+            simulator.recorded.add(await live.record(calls))
+        return await asyncio.to_thread(simulator.play, turn, calls)
+
     turns = simulator.given()
-    trace = RunTrace(turns=len(turns))
-    loop = TurnLoop(planner, lambda turn, calls: asyncio.to_thread(simulator.play, turn, calls), terms, turns)
+    trace = RunTrace(turns=len(turns), dry_run=live.run_id if live else None)
+    loop = TurnLoop(planner, make_calls, terms, turns)
     try:
         stop = await loop.run(briefing)
     except PlannerError as error:

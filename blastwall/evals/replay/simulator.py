@@ -64,7 +64,7 @@ class _Action:
 class Simulator:
     def __init__(self, config: ReplayConfig, task: str, context: RecordedContext) -> None:
         self._config, self._context, self._catalog = config, context, config.engine.catalog
-        self._recorded = RecordedCalls(self._catalog, context.steps)
+        self.recorded = RecordedCalls(self._catalog, context.steps)
         self._said = [task, context.note or "", *context.thread_tasks, *(run.task for run in context.thread)]
         self._actions: list[_Action] = []
         self._originals: dict[int, Step] = {}
@@ -149,7 +149,7 @@ class Simulator:
                 origins = tracer.origins(step.args, self._catalog.cards[step.tool].schema)
                 held = turns.held_read(step.tool, step.args, origins)
             original = self._original(key) if held else None
-            recorded = self._recorded.take(key)
+            recorded = self.recorded.take(key)
             if original:
                 self._repeat(step, original.step)
             elif held:
@@ -165,7 +165,7 @@ class Simulator:
         batches = turns.batches(new, lambda tool: len(self._holding_slots(tool)))
         for step in steps:
             tool, key = tools[step.tool], self._key(step)
-            original, recorded = self._original(key), self._recorded.take(key)
+            original, recorded = self._original(key), self.recorded.take(key)
             if original:
                 self._repeat(step, original.step)
             elif recorded and recorded.repeat:  # Of a write of the run that this one continues.
@@ -291,10 +291,10 @@ class Simulator:
         others = self._on_record(original.system, write.proposal.target)
         # The engine asks the receiver whether the record has changed. Here the recording and the run tell.
         has_changed = (write.state is ActionState.APPLIED and write.is_update) and (
-            self._recorded.next_was_new(key)
+            self.recorded.next_was_new(key)
             or any(each.state is ActionState.APPLIED and repeats.overwrites(each, write) for each in others)
         )
-        has_changed |= write.state is ActionState.DENIED and self._recorded.next_was_new(key)
+        has_changed |= write.state is ActionState.DENIED and self.recorded.next_was_new(key)
         return None if has_changed or repeats.is_overridden(write, others) else original
 
     def _on_record(self, system: str, target: str | None) -> list[EarlierWrite]:

@@ -7,8 +7,8 @@ from blastwall.domain.values import fingerprint
 from blastwall.evals.replay.figures import Stats, Tally, Traffic, share
 from blastwall.evals.replay.recording import traces_of
 from blastwall.evals.replay.records import RunTrace
-from blastwall.ledger import runs, search
-from blastwall.ledger.rows import RunRow
+from blastwall.ledger import many_runs, runs, search
+from blastwall.ledger.rows import Content, RunRow
 from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
@@ -61,19 +61,22 @@ def _page(
     rows = [run for run in found[:_AT_ONCE] if not (run.dry_run or run.again_of or run.status.is_open)]
     # First, as it loads in one query what the check of each run then looks at.
     everything = traces_of(caller.engine, tx, rows, results=False)
-    tx.preload(run.request for run in rows)
+    triggered = many_runs.steps_by_run(tx, [run.id for run in rows if "trigger" in run.terms])
+    payloads = {run_id: steps[0].outcome for run_id, steps in triggered.items()}
+    tx.preload([*(run.request for run in rows), *payloads.values()])
     page = [
-        (run, _task_of(tx, run), trace, _actions_of(tx, run) if trace.steps else [])
+        (run, _task_of(tx, run, payloads.get(run.id)), trace, _actions_of(tx, run) if trace.steps else [])
         for run, trace in zip(rows, everything, strict=True)
         if access.sees_everything(run)
     ]
     return page, found[_AT_ONCE - 1].id if len(found) > _AT_ONCE else None
 
 
-def _task_of(tx: Transaction, run: RunRow) -> str | None:
-    """Equal for the same words from the same person to the same agent. None once it is erased."""
-    request = tx.read_content(run.request)
-    return fingerprint([run.requester, run.agent, request.get("task") or run.id]) if request else None
+def _task_of(tx: Transaction, run: RunRow, payload: Content | None) -> str | None:
+    """Equal for the same words and trigger's payload, from one person to one agent. None once erased."""
+    if not (request := tx.read_content(run.request)):
+        return None
+    return fingerprint([run.requester, run.agent, request.get("task") or run.id, tx.read_content(payload)])
 
 
 def _actions_of(tx: Transaction, run: RunRow) -> list[tuple[str, ActionState, bool]]:
