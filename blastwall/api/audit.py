@@ -9,7 +9,7 @@ from starlette.responses import StreamingResponse
 from blastwall.api.routing import SignedIn, v1_router
 from blastwall.domain import audit
 from blastwall.domain.requests import Between, TracePaging
-from blastwall.service.audit import checkpoints, controls, erasure, exports, holds, report, subjects
+from blastwall.service.audit import changes, checkpoints, controls, erasure, exports, holds, report, subjects
 from blastwall_client.views import Page
 
 router = v1_router()
@@ -67,6 +67,14 @@ async def list_checkpoints(
 @router.get("/audit/controls")
 async def check_controls(caller: SignedIn, period: Annotated[Between, Query()]) -> audit.ControlReport:
     return await controls.controls(caller, period)
+
+
+@router.get("/audit/changes")
+async def list_changes(
+    caller: SignedIn, chosen: Annotated[audit.ChangeFilter, Query()]
+) -> Page[audit.ControlChange]:
+    """Past halts, changes of standing and versions of the policy, newest first."""
+    return await changes.changes(caller, chosen)
 
 
 @router.post("/audit/erase")

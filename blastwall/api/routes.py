@@ -43,9 +43,9 @@ async def list_runs(caller: SignedIn, chosen: Annotated[requests.RunFilter, Quer
 
 
 @router.get("/runs/{run_id}")
-async def get_run(caller: PersonOrAgent, run_id: str, wait: _Wait = 0) -> Run:
+async def get_run(caller: PersonOrAgent, run_id: str, wait: _Wait = 0, accounts: bool = False) -> Run:
     """Answers as soon as the run is not `running`, or after `wait` seconds."""
-    return await lookups.run(caller, run_id, wait)
+    return await lookups.run(caller, run_id, wait, accounts=accounts)
 
 
 @router.get("/runs/{run_id}/trace")

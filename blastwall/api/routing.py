@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from blastwall.api.problems import MEDIA_TYPE, Problem
+from blastwall.api.slashes import decode_parameters
 from blastwall.infra.telemetry import traceparent
 from blastwall.ledger.rows import TokenKind
 from blastwall.service.access.caller import Caller, sign_in
@@ -43,6 +44,7 @@ PersonOrAgent = Annotated[Caller, _holder_of(TokenKind.AGENT)]
 def v1_router() -> APIRouter:
     return APIRouter(
         prefix="/v1",
+        dependencies=[Depends(decode_parameters)],
         responses={"4XX": _PROBLEM, "5XX": _PROBLEM},
         generate_unique_id_function=lambda r: r.name,
     )

@@ -14,6 +14,7 @@ from blastwall.api import audit, documents, evals, hooks, people, routes
 from blastwall.api.intake import Intake
 from blastwall.api.measuring import Measuring
 from blastwall.api.problems import answer_with_problems
+from blastwall.api.slashes import KeepSlashes
 from blastwall.ledger import controls
 from blastwall.wiring import Installation
 from blastwall_client.errors import Unavailable
@@ -25,6 +26,7 @@ def create_app(installation: Installation) -> FastAPI:
     # The interactive pages load their scripts from a CDN, so only the OpenAPI document is served.
     app = FastAPI(title="Blastwall", version=version("blastwall"), docs_url=None, redoc_url=None)
     app.state.installation = installation
+    app.add_middleware(KeepSlashes)
     app.add_middleware(Intake)
     app.add_middleware(Measuring)
     answer_with_problems(app)

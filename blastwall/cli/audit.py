@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from blastwall.cli import options
-from blastwall.cli.options import AsJson, Since, Until, Yes, client, output
+from blastwall.cli.options import AsJson, Since, ToolName, Until, Yes, client, output
 from blastwall.infra.private_files import save_private
 from blastwall_client.errors import InvalidInput
 
@@ -30,6 +30,12 @@ _SUBJECT = typer.Option(
 )
 _POSTED_BYTES = 1_500_000
 _KEY_FILE_BYTES = 1_000
+
+
+class _About(StrEnum):
+    HALTS = "halts"
+    STANDING = "standing"
+    POLICY = "policy"
 
 
 class _Format(StrEnum):
@@ -166,6 +172,21 @@ def controls(since: Since = None, until: Until = None, as_json: AsJson = False) 
     output(report, as_json, print_controls)
     if report.breaches:
         raise typer.Exit(1)
+
+
+@app.command()
+def changes(
+    about: _About | None = None,
+    tool: ToolName = None,
+    since: Since = None,
+    until: Until = None,
+    as_json: AsJson = False,
+) -> None:
+    """List past halts, promotions and changes of the policy, newest first."""
+    from blastwall.cli.rendering.audit import print_changes
+
+    span = {"since": options.parse_time(since, "--since"), "until": options.parse_time(until, "--until")}
+    output(client().audit_changes(about=about, tool=tool, **span), as_json, print_changes)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Commands about runs."""
 
+import re
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,7 +20,7 @@ from blastwall.cli.options import (
     output,
 )
 from blastwall.domain.ids import new_id
-from blastwall_client.states import NOT_UNDONE, PlannerKind, RunStatus
+from blastwall_client.states import NOT_UNDONE, PlannerKind, RunKind, RunStatus
 
 if TYPE_CHECKING:
     from blastwall.client import Client
@@ -86,6 +87,9 @@ def runs(
     tool: ToolName = None,
     target: Target = None,
     status: RunStatus | None = None,
+    kind: RunKind | None = None,
+    own_id: Annotated[str | None, typer.Option("--id", help="The id that its requester gave it.")] = None,
+    previews: Annotated[bool, typer.Option("--previews", help="Also the previews of undos.")] = False,
     agent: Agent = None,
     since: Since = None,
     until: Until = None,
@@ -96,22 +100,26 @@ def runs(
     from blastwall.cli.rendering.runs import print_runs
 
     span = {"since": options.parse_time(since, "--since"), "until": options.parse_time(until, "--until")}
-    found = client().runs(
-        limit=limit, user=user, tool=tool, target=target, status=status, agent=agent, **span
-    )
+    chosen = {"id": own_id, "user": user, "tool": tool, "target": target, "status": status, "kind": kind}
+    found = client().runs(limit=limit, agent=agent, previews=previews, **chosen, **span)
     output(found, as_json, lambda found: print_runs(found, tool, target, cut=len(found) == limit))
 
 
 def show(
-    run_id: _RunId,
+    run_id: Annotated[str, typer.Argument(metavar="RUN|ACTION")],
     full: Annotated[bool, typer.Option("--full", help="Do not shorten what reads returned.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print a run's whole trace."""
+    """Print a run's whole trace, or one write with its account."""
+    from blastwall.cli.rendering.actions import print_card
     from blastwall.cli.rendering.trace import print_trace
 
     api = client()
-    seen, events = api.get(run_id), api.trace(run_id)
+    if re.fullmatch(r"act_[0-9a-f]+", run_id):
+        output(api.action(run_id), as_json, print_card)
+        return
+    seen = api.get(run_id, accounts=True)
+    events = api.trace(seen.id)
     output({**dict(seen), "trace": events}, as_json, lambda _: print_trace(seen, events, full=full))
 
 

@@ -56,6 +56,10 @@ class AuditCalls(Connected):
         query = to_jsonable_python(given(dict(span)))
         return self._send(audit.ControlReport, "GET", "/audit/controls", params=query, timeout=_PATIENT)
 
+    def audit_changes(self, **chosen: str | datetime | None) -> list[audit.ControlChange]:
+        """Halts, standing and policy versions, newest first, by about, tool, since and until."""
+        return self._list(Page[audit.ControlChange], "/audit/changes", **chosen)
+
     def audit_erase(
         self,
         reason: str,

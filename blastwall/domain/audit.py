@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from blastwall.domain.people import UserName
-from blastwall.domain.requests import Between, Name, Note, Target, Time
+from blastwall.domain.requests import Between, Name, Note, Paging, Target, Time
 from blastwall.domain.subjects import check_identifier
 from blastwall.domain.values import JsonObject, fingerprint
 from blastwall_client.states import ActionState, RunKind, RunStatus, UndoOutcome
@@ -307,6 +307,39 @@ class ReportRow(BaseModel):
     undo_by: str | None
     undo_at: datetime | None
     erased: bool
+    undo_forced: bool = False
+    resolved_by: str | None = None
+    """Who last said what became of it, or of its undo, when that was unknown."""
+    resolved_at: datetime | None = None
+    account: str = ""
+
+
+class ChangeFilter(Paging, Between):
+    about: Literal["halts", "standing", "policy"] | None = None
+    tool: Name | None = None
+    """Its own halts and standing, and the halts of all writes."""
+    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,9}$")] | None = None
+
+
+class ControlChange(BaseModel):
+    """A halt or its end, a change of a tool's standing, or a new version of the policy."""
+
+    seq: int
+    """Of its event in the chain `system`."""
+    at: datetime
+    kind: Literal["halted", "resumed", "promoted", "supervised", "policy_published"]
+    by: str | None
+    """None for what no person did in Blastwall, such as changing the policy's file."""
+    text: str
+    why: str | None = None
+    tool: str | None = None
+    agent: str | None = None
+    run: str | None = None
+    """The undo or the roll-back that put a tool under supervision."""
+    policy_version: int | None = None
+    added: list[str] = []
+    """The lines that the version before did not have."""
+    removed: list[str] = []
 
 
 class Hold(BaseModel):

@@ -244,6 +244,10 @@ class RunFilter(_Filter):
     status: RunStatus | None = None
     kind: RunKind | None = None
     thread: Name | None = None
+    id: Name | None = None
+    """Blastwall's, or the one that the run's requester gave it."""
+    previews: bool = True
+    """Whether the previews of undos are listed."""
 
 
 class ActionFilter(_Filter):

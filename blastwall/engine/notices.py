@@ -69,7 +69,7 @@ def unapprovable(locked: LockedRun, actions: Sequence[ActionRow]) -> None:
 def stopped(locked: LockedRun, status: RunStatus, why: str | None, touched: Sequence[ActionRow]) -> None:
     """Only the requester is told all of it. An owner hears of their own tools' writes."""
     run = locked.run
-    if "restored" in run.terms:  # Each person gets one message about the whole restore.
+    if run.dry_run or "restored" in run.terms:  # Each person gets one message about the whole restore.
         return
     if status is RunStatus.CANCELLED and all(action.state is ActionState.UNDONE for action in touched):
         return

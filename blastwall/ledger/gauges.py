@@ -41,7 +41,7 @@ def read(tx: Transaction) -> Gauges:
             RunStatus.RUNNING: _runs(tx, RunStatus.RUNNING),
             RunStatus.WAITING: _runs(tx, RunStatus.WAITING),
             RunStatus.HANDED_OFF: _runs(
-                tx, RunStatus.HANDED_OFF, runs.c.kind == RunKind.AGENT, ~runs.c.settled
+                tx, RunStatus.HANDED_OFF, runs.c.kind == RunKind.AGENT, ~runs.c.settled, ~runs.c.dry_run
             ),
         },
         halts=sorted(controls.read(tx).halts),

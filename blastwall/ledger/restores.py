@@ -24,7 +24,7 @@ def open_runs(tx: Transaction) -> Sequence[str]:
 
 def unsettled_hand_offs(tx: Transaction) -> Sequence[str]:
     """Hand-offs that nobody had taken up."""
-    handed_off = _runs.status == RunStatus.HANDED_OFF, _runs.kind == RunKind.AGENT
+    handed_off = _runs.status == RunStatus.HANDED_OFF, _runs.kind == RunKind.AGENT, ~_runs.dry_run
     query = select(_runs.id).where(*handed_off, ~_runs.terms.has_key("continued_as"))
     return tx.connection.execute(query.order_by(_runs.id)).scalars().all()
 

@@ -7,16 +7,30 @@ from decimal import Decimal
 from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, Text, any_, bindparam, exists, func, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    Text,
+    any_,
+    bindparam,
+    exists,
+    func,
+    or_,
+    select,
+    tuple_,
+    union_all,
+)
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from blastwall.domain import limits
 from blastwall.domain.requests import Between
+from blastwall.domain.targets import canonical_name
 from blastwall.ledger import stateless
-from blastwall.ledger.rows import UNRESOLVED, ActionRow, EventRow, NotificationRow, RunRow
-from blastwall.ledger.tables import actions, contents, events, notifications, runs
+from blastwall.ledger.chain import SYSTEM_CHAIN
+from blastwall.ledger.rows import UNRESOLVED, ActionRow, EventRow, NotificationRow, RunRow, StepKind
+from blastwall.ledger.tables import actions, contents, events, notifications, runs, steps, undos
 from blastwall.ledger.transaction import Transaction
-from blastwall_client.states import ActionState, RunKind, RunStatus
+from blastwall_client.states import TOUCHED, ActionState, RunKind, RunStatus
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +55,15 @@ class Selection:
     kind: RunKind | None = None
     thread: str | None = None
     settled: bool | None = None
+    dry_run: bool | None = None
+    ever_touched: bool = False
+    """For actions: those that changed the outside system, or at some time may have."""
+    previews: bool = True
+    """For runs: also the previews of undos."""
+    id: str | None = None
+    """For runs: Blastwall's id, or the one that its requester gave it."""
+    any_spelling: bool = False
+    """Tool and target match whatever their letter case, and the target by its canonical name too."""
     min_amount: Decimal | None = None
     max_amount: Decimal | None = None
     unresolved: bool = False
@@ -60,26 +83,71 @@ def find_runs(tx: Transaction, chosen: Selection, cursor: str | None, limit: int
             (columns.kind, chosen.kind),
             (columns.thread, chosen.thread),
             (columns.settled, chosen.settled),
+            (columns.dry_run, chosen.dry_run),
         ),
         *_within(columns.created_at, chosen),
     )
+    if not chosen.previews:
+        query = query.where(~((columns.kind == RunKind.UNDO) & columns.dry_run))
+    if chosen.id is not None:
+        query = query.where((columns.id == chosen.id) | columns.client_id.in_(tx.with_pseudonyms(chosen.id)))
     if about_writes := _about_writes(chosen):
-        query = query.where(exists().where(actions.c.run_id == columns.id, *about_writes))
+        found = [
+            select(actions.c.run_id).where(*about_writes),
+            select(undos.c.run_id).join(actions).where(*about_writes),
+        ]
+        if chosen.tool and chosen.target is None:
+            found.append(select(steps.c.run_id).where(*_reads_with(chosen.tool)))
+        query = query.where(columns.id.in_(union_all(*found)))
     return tx.rows(RunRow, _page(query, columns.id, cursor, limit))
+
+
+def first_read_with(tx: Transaction, run_id: str, tool: str) -> int | None:
+    """Its step."""
+    query = select(func.min(steps.c.step)).where(steps.c.run_id == run_id, *_reads_with(tool))
+    return tx.connection.scalar(query)
+
+
+def matching_writes(tx: Transaction, run: RunRow, chosen: Selection) -> list[ActionRow]:
+    """Of the run's own writes, or of those on an undo's list."""
+    listed = actions.c.id.in_(select(undos.c.action_id).where(undos.c.run_id == run.id))
+    its_own = listed if run.kind is RunKind.UNDO else actions.c.run_id == run.id
+    return tx.rows(ActionRow, select(actions).where(its_own, *_about_writes(chosen)))
 
 
 def read_calls(
     tx: Transaction, tools: Collection[str], period: Between, after: EventRow | None, limit: int
 ) -> list[EventRow]:
-    """The calls of these read tools, made or refused, from the newest run down."""
+    """The calls of these read tools, made or refused, from the newest run down. None is of a dry run."""
     event = events.c
     query = select(events).where(
         event.kind.in_(["read", "call_refused"]),
         event.data["tool"].astext.in_(tools),
+        exists().where(runs.c.id == event.chain, ~runs.c.dry_run),
         *_within(event.at, Selection(since=period.since, until=period.until)),
         *([tuple_(event.chain, event.seq) < (after.chain, after.seq)] if after else []),
     )
     return tx.rows(EventRow, query.order_by(event.chain.desc(), event.seq.desc()).limit(limit))
+
+
+def system_events(
+    tx: Transaction,
+    kinds: Collection[str],
+    tools: Collection[str] | None,
+    period: Between,
+    before: int,
+    limit: int,
+) -> list[EventRow]:
+    """Newest first, and older than the event `before` unless that is 0. `tools` are in lower case."""
+    event = events.c
+    query = select(events).where(
+        event.chain == SYSTEM_CHAIN,
+        event.kind.in_(kinds),
+        *([func.lower(event.data["tool"].astext).in_(tools)] if tools else []),
+        *_within(event.at, Selection(since=period.since, until=period.until)),
+        *([event.seq < before] if before else []),
+    )
+    return tx.rows(EventRow, query.order_by(event.seq.desc()).limit(limit))
 
 
 def earlier_in_thread(tx: Transaction, run: RunRow, most: int = limits.RUNS_RECALLED) -> list[RunRow]:
@@ -127,8 +195,10 @@ def find_actions(tx: Transaction, chosen: Selection, cursor: str | None, limit: 
     for column, ids in ((columns.run_id, chosen.in_runs), (columns.id, chosen.among)):
         if ids is not None:
             query = query.where(column == any_(bindparam(None, list(ids), type_=ARRAY(Text))))
-    if chosen.status is not None:
-        query = query.where(exists().where(runs.c.id == columns.run_id, runs.c.status == chosen.status))
+    if of_run := _equal((runs.c.status, chosen.status), (runs.c.dry_run, chosen.dry_run)):
+        query = query.where(exists().where(runs.c.id == columns.run_id, *of_run))
+    if chosen.ever_touched:
+        query = query.where(columns.state.in_(sorted(TOUCHED)) | columns.doubtful)
     if chosen.states is not None:
         query = query.where(columns.state.in_(sorted(chosen.states)))
     return tx.rows(ActionRow, _page(query, columns.id, cursor, limit, oldest_first=chosen.oldest_first))
@@ -175,11 +245,28 @@ def events_about(tx: Transaction, action: ActionRow) -> list[EventRow]:
 
 
 def _about_writes(chosen: Selection) -> list[ColumnElement[bool]]:
-    conditions = _equal((actions.c.tool, chosen.tool), (actions.c.system, chosen.system))
+    columns, conditions = actions.c, _equal((actions.c.system, chosen.system))
+    if chosen.tool is not None:
+        is_alike = func.lower(columns.tool) == chosen.tool.lower()
+        conditions.append(is_alike if chosen.any_spelling else columns.tool == chosen.tool)
     if chosen.target is not None:
-        literal = chosen.target.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
-        conditions.append(actions.c.target.like(literal.replace("*", "%")))
+        spellings = [_matches(columns.target, chosen.target)]
+        if chosen.any_spelling:
+            name = canonical_name(chosen.target)
+            spellings += [_matches(columns.record, name), _matches(columns.receipt_record, name)]
+        conditions.append(or_(*spellings))
     return conditions
+
+
+def _matches(column: ColumnElement[str], pattern: str) -> ColumnElement[bool]:
+    if "*" not in pattern:
+        return column == pattern
+    literal = pattern.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
+    return column.like(literal.replace("*", "%"))
+
+
+def _reads_with(tool: str) -> list[ColumnElement[bool]]:
+    return [steps.c.kind == StepKind.READ, func.lower(steps.c.tool) == tool.lower()]
 
 
 def _equal(*pairs: tuple[ColumnElement[Any], object]) -> list[ColumnElement[bool]]:

@@ -40,8 +40,9 @@ class RunCalls:
         return (yield from _wait((yield from _start(task, **options)).id, None))
 
     @operation
-    def get(self, run: str) -> Exchange[Run]:
-        return get(Run, path_of("runs", run))
+    def get(self, run: str, *, accounts: bool = False) -> Exchange[Run]:
+        """With `accounts`, each of its writes has its `account`."""
+        return get(Run, path_of("runs", run), accounts=accounts or None)
 
     @operation
     def wait(self, run: str, seconds: float | None = None) -> Exchange[Run]:
@@ -99,8 +100,10 @@ class RunCalls:
         return post(Run, path_of("runs", run, "cancel"), answer=answer)
 
     @operation
-    def runs(self, *, limit: int | None = None, **filters: str | datetime | None) -> Exchange[list[Run]]:
-        """Newest first, by user, agent, tool, target, status, kind, thread, since and until."""
+    def runs(
+        self, *, limit: int | None = None, **filters: str | bool | datetime | None
+    ) -> Exchange[list[Run]]:
+        """Newest first, by id, user, agent, tool, target, status, kind, thread, previews, since and until."""
         return pages(Page[Run], "/runs", limit, **filters)
 
     @operation

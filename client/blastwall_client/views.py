@@ -23,6 +23,24 @@ class Page(BaseModel, Generic[_Item]):
     """Pass it as `cursor` for the next page. A page can be short, or empty, and still have one."""
 
 
+class AccountEntry(BaseModel):
+    """One thing that happened to a write."""
+
+    seq: int
+    """Of its event, in the trace of the write's run."""
+    at: datetime
+    kind: str
+    """Such as "requested", "edited", "approved", "applied", "resolved", "undone" or "forced"."""
+    by: str | None
+    """None for what no person did."""
+    text: str
+    """A sentence that says who did what."""
+    why: str | None = None
+    """The person's note, or else the cause."""
+    run: str | None = None
+    """Another run that belongs to it, such as the undo, if you may see that."""
+
+
 class Action(BaseModel):
     """One write."""
 
@@ -85,6 +103,13 @@ class Action(BaseModel):
     """Whether an undo can restore some of its fields and keep the rest."""
     created_at: datetime
     expires_at: datetime | None
+    account: list[AccountEntry] | None = None
+    """What has happened to it, oldest first. None in a call's outcome, and in a Run unless you ask for it."""
+
+    @property
+    def has_history(self) -> bool:
+        """Whether more has happened to it than that it was requested and put to the approvers."""
+        return len(self.account or ()) > 2 or self.again_of is not None
 
 
 class UndoItem(BaseModel):
@@ -157,6 +182,8 @@ class Run(BaseModel):
     asked: list[Question] = []
     """The questions that are no longer open, oldest first, each with its `answer` if one came."""
     task: str
+    title: str = ""
+    """The task, or for an undo the writes that it is about."""
     dry_run: bool
     status: RunStatus
     stop_reason: StopReason | None
@@ -181,6 +208,12 @@ class Run(BaseModel):
     tokens: int
     created_at: datetime
     updated_at: datetime
+
+    @property
+    def is_resolved_since(self) -> bool:
+        """It stopped at a write's unknown outcome, which its `answer` still says, and that is known now."""
+        is_known = all(action.state is not ActionState.UNKNOWN for action in self.actions)
+        return self.stop_reason is StopReason.UNKNOWN and is_known and not self.withheld
 
 
 class Event(BaseModel):
@@ -218,6 +251,8 @@ class Change(BaseModel):
     """What the write became: applied, unknown, undone, conflict and so on."""
     by: str
     why: str | None
+    text: str = ""
+    """As in the write's account, which also tells a forced undo and a person's resolution."""
     run: str
     """The write's run, or the undo's."""
     action: Action
@@ -468,7 +503,16 @@ class ReadSimulation(BaseModel):
     """A thousand at most, from the newest runs."""
 
 
+class DraftProblem(BaseModel):
+    """What `policy check` finds in a line. A draft with a `broken` one could not be published."""
+
+    line: int
+    severity: str
+    message: str
+
+
 class Simulation(BaseModel):
+    problems: list[DraftProblem] = []
     actions: int
     left_out: int
     """Writes that you may not see, where counting them under this draft could spell out what they hold."""

@@ -244,7 +244,7 @@ def test_an_edit_passes_the_schema_and_the_gate_or_the_first_version_still_waits
     with pytest.raises(Forbidden, match="repeat step 2"):
         world.lee.edit(waiting, other.args)
 
-    assert world.lee.action(waiting.id) == waiting
+    assert world.ana.get(waiting.run).actions[0] == waiting
 
 
 def test_an_approver_cannot_edit_past_their_own_limit(make_world):

@@ -46,7 +46,16 @@ def test_runs_become_tasks_that_catch_a_regression(signed_in, cli):
 
     Path("ask.csv").write_text(ALWAYS_ASK)
     assert "(confirm)" in cli("eval", "run", "evals/mark.toml", "--policy", "ask.csv", status=3)
-    assert "dry run" in cli("eval", "run", "--live", "--policy", "ask.csv", status=1)
+    Path("written.toml").write_text(Path("evals/mark.toml").read_text())
+    assert "(confirm)" in cli("eval", "run", "written.toml", "--policy", "ask.csv", status=3)
+    Path("terse.md").write_text("Be terse.")
+    (written,) = cli("eval", "run", "written.toml", "--instructions", "terse.md", "--json")["tasks"]
+    assert "Be terse." in world.model.requests[-1]["messages"][0]["content"]
+    assert (written["reads"], written["attempts"][0]["gaps"]) == ("live", [])
+    assert [action.state for action in world.ana.get(written["attempts"][0]["run"]).actions] == ["simulated"]
+    assert len(world.receiver.requests["find_customers"]) == reads + 4
+    for name in ("written.toml", "terse.md"):
+        Path(name).unlink()
     assert "the config has no 'x'" in cli("eval", "run", "--model", "x", status=1)
 
     world.model.script(counted.task, FIND, "There are 99.")
@@ -97,6 +106,8 @@ def test_stats_count_live_traffic_with_its_routes(signed_in, cli, tmp_path, monk
     )  # It wants all content, and some is erased.
     world = signed_in("[agents.brief.budget]\nturns = 1\nhops = 1")
     assert "No run" in cli("stats")
+    assert world.play(FIND, agent="brief", dry_run=True).status == "handed_off"
+    assert world.ana.notifications() == world.ana.attention().runs == []
     world.play(FIND, agent="brief")
     world.play(call("set_status", customer_id="1", status="won"), "Not ben's.", user="ben")
     world.play(ACTIVE, "Dry.", dry_run=True)

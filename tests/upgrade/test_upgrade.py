@@ -111,6 +111,17 @@ def test_an_old_approval_is_among_its_writes_approvers(store):
     assert [action.approvers for action in store.ana.get("deleted").actions] == [["lee"]]
 
 
+def test_old_writes_have_an_account(store):
+    def told(run):
+        return [
+            (entry.kind, entry.by)
+            for entry in store.ida.get(store.ana.get(run).id, accounts=True).actions[0].account
+        ]
+
+    assert told("deleted") == [("requested", "ana"), ("asked", None), ("approved", "lee"), ("applied", None)]
+    assert [kind for kind, _ in told("undone")] == ["requested", "applied", "undone"]
+
+
 def test_a_waiting_write_is_approved_as_it_was_shown_and_its_run_goes_on(store):
     (shown,) = store.stored_run("waiting")["actions"]
     store.lee.approve(store.lee.action(shown["id"]).model_copy(update={"digest": shown["digest"]}))

@@ -65,6 +65,7 @@ BARRED = {
     **{f"POST /runs/{{run_id}}/{verb}": (404, 403) for verb in ("cancel", "answer", "continue", "dismiss")},
     "POST /approvals/decide": (404, 403),
     "GET /notifications/{notification_id}": (404, 404),
+    "GET /changes": (403, 200),
     "GET /what-if": (403, 200),
     "POST /what-if": (403, 200),
     "GET /undo/{run_id}": (404, 303),

@@ -7,6 +7,8 @@ from blastwall.domain.verdicts import IRREVERSIBLE
 from blastwall_client.states import ActionState
 from blastwall_client.views import Action, Change
 
+_WRITTEN = (ActionState.APPLIED, ActionState.UNKNOWN)
+
 
 def title_of(action: Action) -> str:
     return f"{action.tool} on {action.target}" if action.target else action.tool
@@ -33,6 +35,21 @@ def print_state(action: Action, indent: int = 0) -> None:
         say(f"Approved by {', '.join(action.approvers)}.", indent=indent + 2)
 
 
+def print_account(action: Action, indent: int = 0) -> None:
+    for entry in action.account or ():
+        text = (entry.text, "bold") if entry.by else entry.text
+        say(dim(f"{when(entry.at)}  "), text, dim(f"  {entry.run}" if entry.run else ""), indent=indent)
+        if entry.why:
+            say(dim("why: "), entry.why, indent=indent + 2)
+
+
+def print_with_account(action: Action, indent: int = 0) -> None:
+    say(state(action.state), f"  {title_of(action)}  ", dim(f"{action.id} of {action.run}"), indent=indent)
+    print_account(action, indent + 2)
+    if action.held_up:
+        say((action.held_up.message, "yellow"), indent=indent + 2)
+
+
 def print_card(action: Action, indent: int = 0) -> None:
     print_state(action, indent)
     inner = indent + 2
@@ -46,6 +63,8 @@ def print_card(action: Action, indent: int = 0) -> None:
         say(("Warning: ", "bold yellow"), warning.message, indent=inner)
     say_fields(action.args, inner + 2)
     say_change(action.args, action.before, action.after, inner + 2)
+    if action.state is not ActionState.AWAITING or action.has_history:
+        print_account(action, inner)
     expiry = f", expires {when(action.expires_at)}" if action.expires_at else ""
     say(dim(f"{action.run}, digest {action.digest}{expiry}"), indent=inner)
 
@@ -75,15 +94,12 @@ def print_approvals(actions: Sequence[Action]) -> None:
 
 
 def print_history(changes: Sequence[Change]) -> None:
-    for change in changes:
-        action, is_write = change.action, change.state in (ActionState.APPLIED, ActionState.UNKNOWN)
-        approved = f", approved by {', '.join(action.approvers)}" if is_write and action.approver else ""
-        who = f"{'for' if is_write else 'by'} {change.by}{approved}"
-        say(dim(f"{when(change.at)}  "), state(change.state), f"  {title_of(action)}, {who}")
-        if is_write:
-            say_change({}, action.before, action.after or action.args, 4)
-        if change.why:
-            say(dim("why: "), change.why, indent=4)
-        say(dim(f"{change.run}  {action.id}"), indent=4)
+    """Each write once, from the one that changed last."""
+    whys = {change.action.id: change.why for change in changes if change.state in _WRITTEN}
+    for action in {change.action.id: change.action for change in changes}.values():
+        print_with_account(action)
+        say_change({}, action.before, action.after or action.args, 2)
+        if why := whys.get(action.id):
+            say(dim("the task: "), why, indent=2)
     if not changes:
         say("No write that you may see has touched this record.")

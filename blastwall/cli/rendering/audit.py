@@ -3,7 +3,16 @@
 from collections.abc import Sequence
 
 from blastwall.cli.rendering.lines import dim, say, state, when
-from blastwall.domain.audit import ControlReport, Erasure, Findings, FoundFile, FoundRun, Hold, Verification
+from blastwall.domain.audit import (
+    ControlChange,
+    ControlReport,
+    Erasure,
+    Findings,
+    FoundFile,
+    FoundRun,
+    Hold,
+    Verification,
+)
 
 _CONTROLS = {
     "unapproved": "Tier 3, or held for approval, and sent without it",
@@ -113,3 +122,15 @@ def _name_of(file: FoundFile) -> str:
     if file.collection:
         return f"{file.name}, in the collection {file.collection}"
     return f"{file.name}, uploaded by {file.user} to the thread {file.thread}"
+
+
+def print_changes(changes: Sequence[ControlChange]) -> None:
+    for change in changes:
+        say(dim(f"{when(change.at)}  "), change.text, dim(f"  {change.run}" if change.run else ""))
+        if change.why:
+            say(dim("why: "), change.why, indent=2)
+        for sign, colour, lines in (("-", "red", change.removed), ("+", "green", change.added)):
+            for line in lines:
+                say((f"{sign} {line}", colour), indent=2)
+    if not changes:
+        say("No halt, promotion or change of the policy matches.")

@@ -80,6 +80,8 @@ def print_approvers(loads: Sequence[ApproverLoad]) -> None:
 
 
 def print_simulation(result: Simulation) -> None:
+    for problem in result.problems:
+        say((f"Line {problem.line}, {problem.severity}: ", "bold yellow"), problem.message)
     print_radius_changes(result.radius)
     for each in result.differences:
         then = f"{each.approvers} approvers" if each.approvers else each.then or "undecided"

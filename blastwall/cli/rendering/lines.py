@@ -43,7 +43,7 @@ def compact(value: Json) -> str:
 
 
 def when(time: datetime) -> str:
-    return f"{time.astimezone():%Y-%m-%d %H:%M:%S}"
+    return f"{time.astimezone():%Y-%m-%d %H:%M:%S %Z}"
 
 
 def say_fields(fields: JsonObject, indent: int) -> None:

@@ -6,6 +6,7 @@ from blastwall.cli.rendering.actions import print_card, print_state, title_of
 from blastwall.cli.rendering.documents import print_citations
 from blastwall.cli.rendering.lines import Part, dim, say, state, when
 from blastwall.cli.rendering.undos import print_undo_list, print_ways_on
+from blastwall.domain.targets import canonical_name
 from blastwall.domain.values import shorten
 from blastwall.policies.patterns import matches
 from blastwall_client.states import ActionState, RunKind, RunStatus, StopReason
@@ -39,6 +40,8 @@ def print_run(run: Run) -> None:
 def print_not_done(run: Run) -> None:
     if run.not_done:
         say((run.not_done, "bold red"))
+    if run.is_resolved_since:
+        say(("That was when it stopped. No outcome is unknown any more.", "bold"))
 
 
 def print_question(question: Question) -> None:
@@ -49,10 +52,12 @@ def print_question(question: Question) -> None:
 
 def print_runs(runs: Sequence[Run], tool: str | None, target: str | None, *, cut: bool) -> None:
     for run in runs:
-        task = shorten(" ".join(run.task.split()), 70)
-        say(dim(f"{when(run.created_at)}  "), f"{run.id}  ", _status(run), f"  {run.user}: {task}")
+        task = shorten(" ".join(run.title.split()), 70)
+        dry = dim(", dry run" if run.dry_run and run.kind is RunKind.AGENT else "")
+        say(dim(f"{when(run.created_at)}  "), f"{run.id}  ", _status(run), dry, f"  {run.user}: {task}")
         for action in run.actions if tool or target else ():
-            if tool in (None, action.tool) and matches(target or "*", action.target or ""):
+            is_on = matches(canonical_name(target or "*"), canonical_name(action.target or ""))
+            if is_on and (tool or action.tool).lower() == action.tool.lower():
                 say(state(action.state), f"  {title_of(action)}  ", dim(action.id), indent=4)
     if cut or not runs:
         say("There may be more; raise --limit." if cut else "No run that you may see matches.")

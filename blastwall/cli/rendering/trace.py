@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from blastwall.cli.rendering.actions import print_with_account
 from blastwall.cli.rendering.documents import print_citations, print_ingested
 from blastwall.cli.rendering.lines import Part, compact, dim, say, say_change, say_fields, state, when
 from blastwall.cli.rendering.runs import print_heading, print_not_done
@@ -12,6 +13,7 @@ from blastwall_client.views import Event, Run
 
 _RESULT_CHARS = 2_000
 _INDENT = 12
+_DAY = "%Y-%m-%d %Z"
 _BAR = ("█ ", "bold magenta")
 
 
@@ -20,7 +22,10 @@ def print_trace(run: Run, events: Sequence[Event], *, full: bool = False) -> Non
     how = f", agent {run.agent}, planner {run.planner}" if run.planner else ""
     say(dim(f"{when(run.created_at)}{how}" + (f", {run.tokens:,} tokens" if run.tokens else "")))
     targets = {action.id: action.target for action in run.actions}
+    day = f"{run.created_at.astimezone():{_DAY}}"
     for event in events:
+        if day != (day := f"{event.at.astimezone():{_DAY}}"):
+            say((day, "bold"))
         time = dim(f"{event.at.astimezone():%H:%M:%S}  ")
         if event.erased:
             target = targets.get(event.data.get("action", "")) if event.kind == "write_proposed" else None
@@ -32,6 +37,11 @@ def print_trace(run: Run, events: Sequence[Event], *, full: bool = False) -> Non
             _print_other(time, event, None if full else _RESULT_CHARS)
             if event.kind == "run_closed":
                 print_not_done(run)
+    if told := [action for action in run.actions if action.account]:
+        say()
+        say(("Its writes, as they are now", "bold"))
+        for action in told:
+            print_with_account(action, 2)
 
 
 def print_progress(event: Event) -> None:
@@ -109,7 +119,7 @@ def _print_write(time: Part, event: Event) -> None:
         )
     else:
         undo = dim(f" in {data['undo_run']}") if "undo_run" in data else ""
-        say(time, _BAR, state(name), _by(event), undo, step)
+        say(time, _BAR, state(name), _by(event), ", by force" if data.get("force") else "", undo, step)
     _print_details(name, data)
 
 

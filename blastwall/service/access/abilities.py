@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from blastwall.ledger import runs
 from blastwall.ledger.transaction import Transaction
-from blastwall.policies.rights import may_administer
+from blastwall.policies.rights import may_administer, may_oversee
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall_client.states import UNDO_STUCK, ActionState
@@ -77,3 +77,8 @@ async def administered(caller: Caller) -> set[str | None]:
         return {tool for tool in tools if may_administer(policy, caller.user, tool)}
 
     return await caller.ledger.transact(find)
+
+
+async def oversees(caller: Caller) -> bool:
+    """Whether the caller may see what concerns everybody."""
+    return await caller.ledger.transact(lambda tx: may_oversee(caller.engine.policy(tx), caller.user))

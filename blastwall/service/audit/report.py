@@ -1,6 +1,7 @@
 """One row for each write: who asked, who approved, under which rule, and what became of it."""
 
 from collections.abc import Iterator
+from datetime import UTC
 from functools import partial
 
 from blastwall.domain.audit import Report, ReportRow
@@ -13,6 +14,8 @@ from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.audit.rights import check_audits_anything
+from blastwall.service.runs.accounts import accounts_of
+from blastwall_client.views import AccountEntry
 
 _AT_ONCE = 200
 
@@ -46,14 +49,22 @@ def _page(caller: Caller, chosen: Report, cursor: str, tx: Transaction) -> tuple
     shown = [row for row, each in zip(writes, proposals, strict=True) if access.rights(row).may_audit([each])]
     traces, undos = past.traces(tx, shown), past.last_undos(tx, shown)
     tx.preload(row.verdict for row in shown)
-    rows = [_row(tx, row, traces[row.id], undos.get(row.id)) for row in shown]
+    accounts = accounts_of(access, shown)
+    rows = [_row(tx, row, traces[row.id], undos.get(row.id), accounts[row.id]) for row in shown]
     return rows, writes[-1].id if len(writes) == _AT_ONCE else None
 
 
-def _row(tx: Transaction, action: ActionRow, trace: list[EventRow], undo: UndoRow | None) -> ReportRow:
+def _row(
+    tx: Transaction,
+    action: ActionRow,
+    trace: list[EventRow],
+    undo: UndoRow | None,
+    account: list[AccountEntry],
+) -> ReportRow:
     verdict, approvals = tx.read_content(action.verdict), past.standing_approvals(trace)
     rule = _deciding_check(verdict)
     of_undo = [event.at for event in trace if undo and event.data.get("undo_run") == undo.run_id]
+    resolved = next((entry for entry in reversed(account) if entry.kind == "resolved"), None)
     return ReportRow(
         action=action.id,
         run=action.run_id,
@@ -79,7 +90,16 @@ def _row(tx: Transaction, action: ActionRow, trace: list[EventRow], undo: UndoRo
         undo_by=undo.undoer if undo else None,
         undo_at=max(of_undo, default=None),
         erased=not verdict,
+        undo_forced=bool(undo and undo.force),
+        resolved_by=resolved.by if resolved else None,
+        resolved_at=resolved.at if resolved else None,
+        account=" | ".join(map(_line, account)),
     )
+
+
+def _line(entry: AccountEntry) -> str:
+    said = f"{entry.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC {entry.text}"
+    return f"{said} Why: {entry.why}" if entry.why else said
 
 
 def _deciding_check(verdict: JsonObject) -> JsonObject:

@@ -6,23 +6,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import chain
 
 from blastwall.domain import limits
 from blastwall.domain.people import Person
 from blastwall.domain.requests import Simulate, WhoCan
 from blastwall.domain.validation import suggest
+from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import Facts, Proposal
-from blastwall.engine.engine import published_policy
+from blastwall.engine.engine import Engine, published_policy
 from blastwall.engine.judging import past_facts
 from blastwall.ledger import controls, people, runs, search
-from blastwall.ledger.audit.past import Past
+from blastwall.ledger.audit import past
 from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.conditions import ConditionError
 from blastwall.policies.gate import gate
+from blastwall.policies.lint import lint
 from blastwall.policies.patterns import matches
 from blastwall.policies.policy import Policy
+from blastwall.policies.policy_file import Severity
 from blastwall.policies.quorums import Tally, fewest_approvers, takes_more
 from blastwall.policies.radius import radius_changes
 from blastwall.policies.rights import Rights, may_oversee
@@ -32,7 +36,7 @@ from blastwall.service.access.checks import Access
 from blastwall.service.controls.what_if_reads import simulate_reads
 from blastwall_client.errors import ConfigError, Forbidden, InvalidInput, NotFound
 from blastwall_client.verdicts import Decision, Verdict
-from blastwall_client.views import Difference, Holder, Holders, QuorumLine, Simulation
+from blastwall_client.views import Difference, DraftProblem, Holder, Holders, QuorumLine, Simulation
 
 _AT_ONCE = 500
 _Case = tuple[ActionRow, Proposal, Facts, bool]
@@ -100,15 +104,16 @@ async def simulate(caller: Caller, request: Simulate) -> Simulation:
     present, now, known = await caller.ledger.transact(
         lambda tx: (_overseen(caller, tx), tx.now, people.everybody(tx))
     )
+    text = request.policy.replace("\r\n", "\n")
     try:
-        new = await asyncio.to_thread(Policy, request.policy.replace("\r\n", "\n"), env=present.env)
+        new = await asyncio.to_thread(Policy, text, env=present.env)
     except ConfigError as error:
         raise InvalidInput(error.message) from None
     compared, until = (
         _Comparison(present, new, new.everybody(known), caller.engine.escalates),
         request.until or now,
     )
-    chosen, cursor, oldest = Selection(since=request.since, until=until), None, until
+    chosen, cursor, oldest = Selection(since=request.since, until=until, dry_run=False), None, until
     while rows := await caller.ledger.transact(
         partial(search.find_actions, chosen=chosen, cursor=cursor, limit=_AT_ONCE)
     ):
@@ -118,6 +123,7 @@ async def simulate(caller: Caller, request: Simulate) -> Simulation:
         cursor, oldest = rows[-1].id, rows[-1].created_at
     days = max((until - oldest) / timedelta(days=1), 1)
     return Simulation(
+        problems=await asyncio.to_thread(_problems, caller.engine, text, await present_policy(caller)),
         actions=compared.actions,
         left_out=compared.left_out,
         days=days,
@@ -155,7 +161,7 @@ async def who_can(caller: Caller, request: WhoCan) -> Holders:
             or search.find_actions(tx, Selection(tool=request.tool), None, 1)
         ):
             raise InvalidInput(f"tool: there is no tool {request.tool!r}{suggest(request.tool, tools)}")
-        return *found, policy, Past(tx).everybody(tx, when)
+        return *found, policy, past.Past(tx).everybody(tx, when)
 
     version, since, policy, known = await caller.ledger.transact(load)
     held = [holder for user in policy.everybody(known) for holder in _held_by(policy, user, request)]
@@ -173,6 +179,13 @@ async def who_can(caller: Caller, request: WhoCan) -> Holders:
     return Holders(policy_version=version, published_at=since, items=held, quorums=quorums)
 
 
+def _problems(engine: Engine, draft: str, present: str) -> list[DraftProblem]:
+    """Of the names that cannot be checked, only those that are new in the draft."""
+    found, known = (lint(text, engine.catalog, engine.settings) for text in (draft, present))
+    familiar = {problem.message for problem in known if problem.severity is Severity.UNCHECKED}
+    return [DraftProblem.model_validate(vars(each)) for each in found if each.message not in familiar]
+
+
 def _overseen(caller: Caller, tx: Transaction) -> Policy:
     if not may_oversee(policy := caller.engine.policy(tx), caller.user):
         raise Forbidden("this is about everybody's rights, so it takes `audit` or `admin`")
@@ -185,8 +198,30 @@ def _cases(
     """Without those whose content has been erased."""
     tx.preload(content for row in rows for content in (row.proposal, row.verdict))
     stored = ((row, past_facts(tx, row, *policies)) for row in rows)
-    sees = Access(caller, tx).sees_action
-    return [(row, runs.proposal_of(tx, row), facts, sees(row)) for row, facts in stored if facts]
+    sees, causes = Access(caller, tx).sees_action, _causes_of_asking(tx, rows)
+    return [
+        (row, runs.proposal_of(tx, row), facts.model_copy(update=causes.get(row.id)), sees(row))
+        for row, facts in stored
+        if facts
+    ]
+
+
+def _causes_of_asking(tx: Transaction, rows: Sequence[ActionRow]) -> dict[str, JsonObject]:
+    """By write. A fact that had it asked may be gone by its last check, as after a promotion."""
+    checks = {
+        action_id: [event.contents for event in trace if event.kind in ("write_gated", "write_gated_again")]
+        for action_id, trace in past.traces(tx, [row for row in rows if row.asked_at]).items()
+    }
+    tx.preload(content for each in checks.values() for contents in each for content in contents)
+    return {
+        action_id: {
+            name: value
+            for content in chain(*each)
+            for name, value in tx.read_content(content).get("facts", {}).items()
+            if value and name in ("supervised", "suspect", "in_doubt")
+        }
+        for action_id, each in checks.items()
+    }
 
 
 def _held_by(policy: Policy, user: Person, request: WhoCan) -> Iterator[Holder]:

@@ -40,7 +40,9 @@ async def needed(caller: Caller) -> Attention:
         outliner = Outliner(access)
         user = None if outliner.answers_for_anything else access.searched_user(None)
         stuck = Selection(user=user, unresolved=True)
-        handed_off = Selection(user=user, status=RunStatus.HANDED_OFF, kind=RunKind.AGENT, settled=False)
+        handed_off = Selection(
+            user=user, status=RunStatus.HANDED_OFF, kind=RunKind.AGENT, settled=False, dry_run=False
+        )
         writes, more = scan(
             Paging(),
             partial(search.find_actions, tx, stuck),
@@ -59,7 +61,7 @@ async def needed(caller: Caller) -> Attention:
         seen = {row.id for row in actions} | {row.id for row in rows}
         return Attention(
             actions=show_actions(access, actions),
-            runs=[show_run(access, row) for row in rows],
+            runs=[show_run(access, row, accounts=True) for row in rows],
             others=[outliner.outline(row) for row in every if row.id not in seen],
             who_can={
                 row.id: outliner.who_can(row)

@@ -109,4 +109,6 @@ class Outliner:
 
 
 def _is_unsettled(run: RunRow) -> bool:
-    return run.kind is RunKind.AGENT and run.status is RunStatus.HANDED_OFF and not run.settled
+    return (
+        run.kind is RunKind.AGENT and run.status is RunStatus.HANDED_OFF and not (run.settled or run.dry_run)
+    )

@@ -1,6 +1,6 @@
 """Looking runs, actions and records up."""
 
-from blastwall.domain import limits
+from blastwall.domain.people import SYSTEM
 from blastwall.domain.requests import (
     ActionFilter,
     ApprovalFilter,
@@ -9,6 +9,7 @@ from blastwall.domain.requests import (
     TracePaging,
 )
 from blastwall.ledger import runs, search
+from blastwall.ledger.audit import past
 from blastwall.ledger.rows import ActionRow, EventRow, RunRow
 from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
@@ -29,14 +30,14 @@ _TRACE_PAGE_BYTES = 32_000_000
 _CHANGES = {f"write_{state}" for state in TOUCHED - {ActionState.UNDOING}}
 
 
-async def run(caller: Caller, run_id: str, wait: float = 0) -> Run:
+async def run(caller: Caller, run_id: str, wait: float = 0, *, accounts: bool = False) -> Run:
     """As soon as it is not running, or after `wait` seconds."""
 
     def look(tx: Transaction, last: bool) -> Run | None:
         if not last and (peek := runs.run(tx, run_id)) and peek.status is RunStatus.RUNNING:
             return None
         access = Access(caller, tx)
-        return show_run(access, access.run(run_id))
+        return show_run(access, access.run(run_id), accounts=accounts)
 
     if wait:  # The wait itself must not tell that a run exists.
         run_id = await caller.ledger.read(lambda tx: Access(caller, tx).run(run_id).id)
@@ -47,16 +48,10 @@ async def find_runs(caller: Caller, chosen: RunFilter) -> Page[Run]:
     def find(tx: Transaction) -> Page[Run]:
         access = Access(caller, tx)
         narrowed = chosen.model_dump(exclude={"limit", "cursor", "user"})
-        selection = Selection(**narrowed, user=access.searched_user(chosen.user))
+        selection = Selection(**narrowed, user=access.searched_user(chosen.user), any_spelling=True)
 
         def is_listed(row: RunRow) -> bool:
-            if access.sees_all_writes(row) or not (chosen.tool or chosen.target):
-                return access.sees_run(row)
-            # That a run matches must not give away a write that is hidden in it.
-            matching = Selection(run=row.id, tool=chosen.tool, target=chosen.target)
-            return access.sees_run(row) and any(
-                map(access.sees_action, search.find_actions(tx, matching, None, limits.PAGE_ITEMS))
-            )
+            return access.sees_run(row) and _sees_match(access, row, selection)
 
         rows, cursor = scan(chosen, lambda *page: search.find_runs(tx, selection, *page), is_listed)
         return Page(items=[show_run(access, row) for row in rows], next=cursor)
@@ -95,7 +90,8 @@ async def find_actions(caller: Caller, chosen: ActionFilter) -> Page[Action]:
     def find(tx: Transaction) -> Page[Action]:
         access = Access(caller, tx)
         narrowed = chosen.model_dump(exclude={"limit", "cursor", "state", "user"})
-        selection = Selection(**narrowed, user=access.searched_user(chosen.user), states=chosen.state or None)
+        user = access.searched_user(chosen.user)
+        selection = Selection(**narrowed, user=user, states=chosen.state or None, any_spelling=True)
         rows, cursor = scan(chosen, lambda *page: _with_proposals(tx, selection, *page), access.sees_action)
         return Page(items=show_actions(access, rows), next=cursor)
 
@@ -130,18 +126,38 @@ async def history(caller: Caller, chosen: HistoryFilter) -> Page[Change]:
     def find(tx: Transaction) -> Page[Change]:
         access = Access(caller, tx)
         selection = Selection(
-            target=chosen.target, system=chosen.system, states=TOUCHED, user=access.searched_user(None)
+            target=chosen.target,
+            system=chosen.system,
+            any_spelling=True,
+            ever_touched=True,
+            user=access.searched_user(None),
         )
         rows, cursor = scan(chosen, lambda *page: _with_proposals(tx, selection, *page), access.sees_action)
+        traces = past.traces(tx, rows)
+        told = (event for trace in traces.values() for event in trace)
+        ids = {event.data.get("undo_run", event.chain) for event in told}
+        causes = runs.runs_by_id(tx, ids)
+        tx.preload(cause.request for cause in causes.values())
         changes = [
-            _change(access, shown, event)
+            _change(access, shown, event, causes[event.data.get("undo_run", event.chain)])
             for row, shown in zip(rows, show_actions(access, rows), strict=True)
-            for event in search.events_about(tx, row)
-            if event.kind in _CHANGES
+            for event in traces[row.id]
+            if event.kind in _CHANGES or (event.kind == "write_failed" and event.actor != SYSTEM)
         ]
         return Page(items=sorted(changes, key=lambda change: change.at, reverse=True), next=cursor)
 
     return await caller.ledger.transact(find)
+
+
+def _sees_match(access: Access, run: RunRow, chosen: Selection) -> bool:
+    """That a run matches must not give away a write or a read that is hidden in it."""
+    if not (chosen.tool or chosen.target):
+        return True
+    if any(map(access.sees_action, search.matching_writes(access.tx, run, chosen))):
+        return True
+    read = search.first_read_with(access.tx, run.id, chosen.tool) if chosen.tool else None
+    hidden = access.first_hidden_step(run)
+    return read is not None and chosen.target is None and (hidden is None or read < hidden)
 
 
 def _with_proposals(tx: Transaction, chosen: Selection, cursor: str | None, limit: int) -> list[ActionRow]:
@@ -150,10 +166,8 @@ def _with_proposals(tx: Transaction, chosen: Selection, cursor: str | None, limi
     return rows
 
 
-def _change(access: Access, shown: Action, event: EventRow) -> Change:
+def _change(access: Access, shown: Action, event: EventRow, cause: RunRow) -> Change:
     tx, state = access.tx, ActionState(event.data["state"])
-    cause = runs.run(tx, event.data.get("undo_run", shown.run))
-    assert cause is not None
     said = tx.read_content(cause.request).get("task", "") if access.sees_run(cause) else ""
     if state in (ActionState.APPLIED, ActionState.UNKNOWN):
         by, why = shown.user, "; ".join(part for part in (said, shown.reason) if part)
@@ -163,4 +177,5 @@ def _change(access: Access, shown: Action, event: EventRow) -> Change:
             event.actor,
             " ".join(reasons) or (f"Rolled back ({cause.ending})." if cause.rolling_back else said),
         )
-    return Change(at=event.at, state=state, by=by, why=why or None, run=cause.id, action=shown)
+    text = next((entry.text for entry in shown.account or () if entry.seq == event.seq), "")
+    return Change(at=event.at, state=state, by=by, why=why or None, text=text, run=cause.id, action=shown)

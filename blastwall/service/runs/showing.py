@@ -11,10 +11,11 @@ from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, EventRow, NotificationRow, RunRow, StepRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.visibility import Viewer
+from blastwall.service.runs.accounts import accounts_of
 from blastwall.service.runs.holdups import follow_ups_of, holdup_of
-from blastwall.service.runs.showing_undos import show_undo_info, show_undo_items
+from blastwall.service.runs.showing_undos import show_undo_info, show_undo_items, title_of_undo
 from blastwall_client.states import NOT_UNDONE, ActionState, RunKind, StopReason
-from blastwall_client.views import Action, CallOutcome, Event, Notification, Question, Run
+from blastwall_client.views import AccountEntry, Action, CallOutcome, Event, Notification, Question, Run
 
 _ALWAYS_TOLD = ("stopping", "run_closed", "continued", "hand_off_dismissed", "rolling_back", "erased")
 _PAGES = {
@@ -28,13 +29,15 @@ _LATER_VALUES = {"found", "kept", "overwritten"}
 _OF_RECORD = {"before", "after", "attributes", "receipt", "written", "restored", *_LATER_VALUES}
 
 
-def show_run(viewer: Viewer, run: RunRow) -> Run:
+def show_run(viewer: Viewer, run: RunRow, *, accounts: bool = False) -> Run:
     tx, closed = viewer.tx, not run.status.is_open
     rows = runs.concerned_by(tx, run)
     undos = runs.undos_of(tx, run.id) if run.kind is RunKind.UNDO or run.rolling_back else []
     tx.preload([run.request, run.result, *_contents_of(rows)])
     all_writes, everything = viewer.sees_all_writes(run), viewer.sees_everything(run)
-    actions = {row.id: show_action(viewer, row) for row in rows if all_writes or viewer.sees_action(row)}
+    visible = [row for row in rows if all_writes or viewer.sees_action(row)]
+    told = accounts_of(viewer, visible) if accounts else {}
+    actions = {row.id: _action(viewer, row, told.get(row.id)) for row in visible}
     request, result = tx.read_content(run.request), tx.read_content(run.result) if closed else {}
     is_planners = "sources" in result or run.ending is StopReason.ANSWERED
     if not (everything or (all_writes and not is_planners)):
@@ -58,6 +61,9 @@ def show_run(viewer: Viewer, run: RunRow) -> Run:
         asked=[each for step, each in asked if step.done],
         withheld=not everything,
         task=request.get("task", ""),
+        title=title_of_undo(run, request, undos, visible)
+        if run.kind is RunKind.UNDO
+        else request.get("task", ""),
         dry_run=run.dry_run,
         status=run.status,
         stop_reason=run.ending if closed else None,
@@ -79,10 +85,15 @@ def show_run(viewer: Viewer, run: RunRow) -> Run:
 
 def show_actions(viewer: Viewer, rows: Sequence[ActionRow]) -> list[Action]:
     viewer.tx.preload(_contents_of(rows))
-    return [show_action(viewer, row) for row in rows]
+    accounts = accounts_of(viewer, rows)
+    return [_action(viewer, row, accounts[row.id]) for row in rows]
 
 
 def show_action(viewer: Viewer, row: ActionRow) -> Action:
+    return show_actions(viewer, [row])[0]
+
+
+def _action(viewer: Viewer, row: ActionRow, account: list[AccountEntry] | None) -> Action:
     tx, tool = viewer.tx, viewer.engine.catalog.writes.get(row.tool)
     tx.preload(_contents_of([row]))
     proposal, verdict, reason = (
@@ -136,6 +147,7 @@ def show_action(viewer: Viewer, row: ActionRow) -> Action:
         mergeable=tool is not None and tool.options.mergeable and bool(proposal.before),
         created_at=row.created_at,
         expires_at=row.expires_at if row.state in (ActionState.AWAITING, ActionState.APPROVED) else None,
+        account=account,
     )
 
 
@@ -149,7 +161,7 @@ def show_outcome(
         result=viewer.masked(action, outcome.result) if action and outcome.state else outcome.result,
         error=outcome.error,
         left_out=outcome.left_out,
-        action=show_action(viewer, action) if action else None,
+        action=_action(viewer, action, None) if action else None,
         repeat=outcome.repeat,
     )
 

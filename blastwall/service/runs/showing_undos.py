@@ -9,6 +9,7 @@ from blastwall.domain.values import JsonObject, pick
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, RunRow, UndoRow
 from blastwall.service.access.visibility import Viewer
+from blastwall.service.runs.accounts import reason_of_undo
 from blastwall_client.states import RunKind, StopReason, UndoOutcome
 from blastwall_client.views import UndoInfo, UndoItem
 
@@ -81,3 +82,19 @@ def _item(viewer: Viewer, undo: UndoRow, action: ActionRow, shown: UndoRow | Non
         if shown and reason and reason["code"] == DIFFERS
         else None,
     )
+
+
+def title_of_undo(
+    run: RunRow, request: JsonObject, undos: Sequence[UndoRow], visible: Sequence[ActionRow]
+) -> str:
+    """By its writes. Its task holds the selection, which is ids and times."""
+    kind = "forced undo" if any(undo.force for undo in undos) else "undo"
+    kind = f"preview of {'an' if kind == 'undo' else 'a'} {kind}" if run.dry_run else kind
+    if len(visible) == 1:
+        what = visible[0].title
+    elif visible:
+        what = f"{len(visible):,} writes with {', '.join(dict.fromkeys(row.tool for row in visible))}"
+    else:
+        what = "writes that you may not see" if undos else "no write"
+    why = reason_of_undo(request)
+    return f"{kind.capitalize()} of {what}" + (f": {why}" if why else "")

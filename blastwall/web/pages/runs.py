@@ -5,8 +5,10 @@ import re
 from starlette.responses import Response
 
 from blastwall.api.events import event_stream
+from blastwall.domain.audit import ChangeFilter
 from blastwall.domain.requests import Finish, HistoryFilter, RunFilter, TracePaging
 from blastwall.service.access import abilities
+from blastwall.service.audit import changes
 from blastwall.service.recovery import attention
 from blastwall.service.runs import lifecycle, lookups
 from blastwall.web.page_request import PageRequest
@@ -18,7 +20,8 @@ from blastwall_client.errors import NotFound
 from blastwall_client.states import RunKind, RunStatus
 
 pages = Pages()
-_FILTERS = ("user", "tool", "target", "status", "since", "until")
+_FILTERS = ("id", "user", "tool", "target", "status", "since", "until")
+_CHANGE_FILTERS = ("about", "tool", "since", "until")
 _RUNS_A_PAGE, _EVENTS_A_PAGE = 50, 500
 
 
@@ -29,8 +32,14 @@ async def search(request: PageRequest) -> Response:
             raise NotFound("no run has an id with a control character in it")
         if re.fullmatch(r"act_[0-9a-f]+", wanted):
             return request.go(url("/actions", wanted))
-        return request.go(url("/runs", (await lookups.run(request.caller, wanted)).id))
-    chosen = request.parse(RunFilter, *_FILTERS, "cursor", limit=_RUNS_A_PAGE)
+        found = await lookups.find_runs(request.caller, request.parse(RunFilter, "id", limit=_RUNS_A_PAGE))
+        if not found.items:
+            raise NotFound(f"there is no run {wanted} that you may see")
+        if len(found.items) == 1:  # Several people can give their runs the same id.
+            return request.go(url("/runs", found.items[0].id))
+    previews = request.query.get("kind") == "all"
+    names = _FILTERS if previews else (*_FILTERS, "kind")
+    chosen = request.parse(RunFilter, *names, "cursor", previews=previews, limit=_RUNS_A_PAGE)
     found = await lookups.find_runs(request.caller, chosen)
     writes = [action for run in found.items if run.kind is RunKind.AGENT for action in run.actions]
     can = await abilities.over_actions(request.caller, [action.id for action in writes])
@@ -38,8 +47,9 @@ async def search(request: PageRequest) -> Response:
         "runs",
         found=found,
         to_undo={action.run for action in writes if action.id in can and can[action.id].undo},
-        asked={name: request.query.get(name, "") for name in _FILTERS},
-        tools=sorted(request.caller.engine.catalog.writes),
+        asked={name: request.query.get(name, "") for name in (*_FILTERS, "kind")},
+        oversees=await abilities.oversees(request.caller),
+        tools=sorted(request.caller.engine.catalog.cards),
         statuses=list(RunStatus),
     )
 
@@ -47,7 +57,7 @@ async def search(request: PageRequest) -> Response:
 @pages.get("/runs/{run_id}")
 @or_outline
 async def show(request: PageRequest, run_id: str) -> Response:
-    run = await lookups.run(request.caller, run_id)
+    run = await lookups.run(request.caller, run_id, accounts=True)
     paging = request.parse(TracePaging, "cursor", limit=_EVENTS_A_PAGE)
     trace = await lookups.trace(request.caller, run.id, paging)
     return request.page(
@@ -90,4 +100,19 @@ async def history(request: PageRequest) -> Response:
     chosen = request.parse(HistoryFilter, "target", "cursor", limit=_RUNS_A_PAGE)
     found = await lookups.history(request.caller, chosen)
     can = await abilities.over_actions(request.caller, [change.action.id for change in found.items])
-    return request.page("history", target=chosen.target, found=found, can=can)
+    writes = {change.action.id: change.action for change in found.items}.values()
+    tasks = await abilities.tasks_of(request.caller, {action.run for action in writes})
+    return request.page(
+        "history", target=chosen.target, writes=writes, older=found.next, can=can, tasks=tasks
+    )
+
+
+@pages.get("/changes")
+async def list_changes(request: PageRequest) -> Response:
+    chosen = request.parse(ChangeFilter, *_CHANGE_FILTERS, "cursor", limit=_RUNS_A_PAGE)
+    return request.page(
+        "changes",
+        found=await changes.changes(request.caller, chosen),
+        asked={name: request.query.get(name, "") for name in _CHANGE_FILTERS},
+        tools=sorted(request.caller.engine.catalog.writes),
+    )

@@ -34,6 +34,7 @@ async def show(request: PageRequest) -> Response:
         halts=request.halts,
         administered=await abilities.administered(caller),
         loads=(await fatigue.approvers(caller, span)).items,
+        oversees=await abilities.oversees(caller),
         eligible_streak=admin.ELIGIBLE_STREAK,
     )
 
