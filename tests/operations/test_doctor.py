@@ -23,6 +23,9 @@ embeddings = false
 qdrant_url = "{outside}"
 [notifications]
 webhook = "{outside}/hooks/a-secret-path"
+[agents.default.webhook]
+url = "{outside}/settled"
+secret_env = "AGENT_WEBHOOK_SECRET"
 [slack]
 mode = "http"
 base_url = "{outside}/slack"
@@ -58,7 +61,8 @@ tables.orders.record = "order"
 tools.find_orders = {{ do = "find", table = "orders" }}
 """
 POLICY = "p, ana, use, send_mail, *, true, allow\np, lee, approve, *, *, true, allow\n"
-OUTSIDE = {"model scripted", "qdrant", "notifications.webhook", "slack", "sign-in"} | {
+WEBHOOKS = {"notifications.webhook", "agents.default.webhook"}
+OUTSIDE = {"model scripted", "qdrant", *WEBHOOKS, "slack", "sign-in"} | {
     f"connector {name}" for name in ("desk", "billing", "mail", "shop")
 }
 
@@ -85,6 +89,7 @@ class Outside(BaseHTTPRequestHandler):
 def outside(monkeypatch, logs):
     for name in ("SLACK_BOT_TOKEN", "SLACK_SIGNING_SECRET", "OIDC_CLIENT_SECRET"):
         monkeypatch.setenv(name, "xoxb-sample")
+    monkeypatch.setenv("AGENT_WEBHOOK_SECRET", "whsec_" + "c2FtcGxl" * 4)
     for proxy in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):  # Slack's SDK ignores NO_PROXY.
         monkeypatch.delenv(proxy, raising=False)
     with ThreadingHTTPServer(("127.0.0.1", 0), Outside) as server:

@@ -15,8 +15,10 @@ from blastwall.infra.settings import (
     OidcSettings,
     Settings,
     SmtpSettings,
+    WebhookSettings,
     secret,
 )
+from blastwall.infra.signing import standard_webhook
 from blastwall.wiring import load_catalog
 from blastwall_client.errors import ConfigError, Unavailable
 from blastwall_client.places import CONFIG_FILE
@@ -38,6 +40,9 @@ def checks(settings: Settings) -> Iterator[tuple[str, Check]]:
         yield "notifications.webhook", partial(_webhook, settings.notifications)
     if settings.notifications.mail:
         yield "notifications.mail", partial(_smtp, settings.notifications.mail, "notifications.mail")
+    for name, agent in settings.agents.items():
+        if agent.webhook:
+            yield f"agents.{name}.webhook", partial(_agent_webhook, name, agent.webhook)
     if settings.audit.webhook:
         yield "audit.webhook", partial(reach, settings.audit.webhook)
     if settings.slack is not None:
@@ -137,6 +142,11 @@ def _webhook(notifications: NotificationSettings) -> Answer:
     if notifications.webhook_secret_env:
         secret(notifications.webhook_secret_env, "notifications.webhook_secret_env")
     return reach(str(notifications.webhook))
+
+
+def _agent_webhook(agent: str, webhook: WebhookSettings) -> Answer:
+    standard_webhook(webhook.secret_env, f"agents.{agent}.webhook.secret_env")
+    return reach(str(webhook.url))
 
 
 async def _slack(table: dict[str, Any]) -> Answer:
