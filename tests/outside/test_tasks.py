@@ -113,3 +113,8 @@ def test_a_run_outlasts_idle_until_its_agent_is_back_and_a_later_one_repeats_not
     for status in ("lost", "won"):
         ana.call_for("t", "set_status", {"customer_id": "1", "status": status}, id=status)
     assert world.receiver.status() == "won"
+
+    assert ana.wait(ana.call_for("t", "find_customers", {"name": "Acme"}, id="3").run).stop_reason == "idle"
+    ana.finish_task("t")
+    with pytest.raises(Stale, match="takes no more calls"):
+        ana.call_for("t", "open_ticket", {"title": "Late"}, id="4")

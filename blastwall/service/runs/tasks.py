@@ -20,6 +20,9 @@ from blastwall_client.errors import Stale
 from blastwall_client.states import PlannerKind, RunKind, StopReason
 from blastwall_client.views import CallOutcome, Page, Run
 
+_FINISHED = "finished"
+"""In the terms of a run that closed as idle before its task was finished. No linked run follows it."""
+
 
 async def call(caller: Caller, request: TaskCall) -> CallOutcome:
     """Returns when the call is done or waits for a person. A repeated id gives its present outcome."""
@@ -34,6 +37,8 @@ async def finish(caller: Caller, request: FinishTask) -> Page[Run]:
 
     def find(tx: Transaction) -> RunRow | None:
         locked = _lock_last(caller, request.task, tx)
+        if locked and locked.run.ending is StopReason.IDLE:
+            locked.set(terms=locked.run.terms | {_FINISHED: True})
         return locked.run if locked else None
 
     last = await caller.ledger.transact(find)
@@ -70,7 +75,7 @@ def _take(caller: Caller, request: TaskCall, tx: Transaction) -> tuple[str, int,
     if earlier := runs.step_by_client_id(tx, locked.run.lineage, call_id):
         external.check_repeat(tx, earlier, made, f"the id {request.id!r}")
         return earlier.run_id, earlier.step, False
-    if locked.run.ending is StopReason.IDLE:
+    if locked.run.ending is StopReason.IDLE and _FINISHED not in locked.run.terms:
         locked = _open(caller, request, tx, locked)
     step = locked.run.last_step + 1
     external.take(caller, locked, made, step, call_id)
