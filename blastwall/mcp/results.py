@@ -41,7 +41,9 @@ def of_error(code: str, message: str, **facts: str) -> types.CallToolResult:
 
 def progress_of(settings: "Settings", outcome: "CallOutcome") -> str:
     """For the person who watches a call that is not done."""
-    if (action := outcome.action) and action.state is ActionState.AWAITING:
+    if (action := outcome.action) and action.held_up:
+        return f"Not done yet. {action.held_up.message}"
+    if action and action.state is ActionState.AWAITING:
         return f"Waiting for a person to approve it at {settings.link(f'/actions/{action.id}')}"
     return "On its way, and not done yet."
 

@@ -109,8 +109,8 @@ class _Tools:
             pause = min(seconds - waited, waited + 1, _PROGRESS_SECONDS) if self.sends_progress else seconds
             outcome = await stateless.outcome(self.caller, which, pause, past_waits=past_waits)
             waited = time.monotonic() - began
-            is_asked = outcome.action and outcome.action.state is ActionState.AWAITING
-            if outcome.done or (is_asked and not past_waits) or waited >= seconds or engine.stopping:
+            is_held = (action := outcome.action) and (action.state is ActionState.AWAITING or action.held_up)
+            if outcome.done or (is_held and not past_waits) or waited >= seconds or engine.stopping:
                 return outcome
             await ctx.session.report_progress(waited, message=results.progress_of(engine.settings, outcome))
 

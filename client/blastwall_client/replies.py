@@ -74,6 +74,8 @@ def reply_to_write(action: Action, *, repeat: bool, link: str | None = None, the
         _HEADLINES.get(action.state, _TAKEN_BACK).format(
             state=action.state, where=f" at {link} " if link else "", then=then
         ),
+        action.again_of and "The first try was not done, and a person proposed it again. This is that try.",
+        action.held_up and f"Held up: {action.held_up.message}",
         *(f"Reason: {reason.message}" for reason in action.reasons if went_wrong),
         *(f"Approvals so far: {quorum.text}" for quorum in action.quorums),
         action.approver and len(action.approvers) > 1 and f"Approved by {', '.join(action.approvers)}.",

@@ -15,10 +15,12 @@ with workflow.unsafe.imports_passed_through():
     from blastwall_client.clients import AsyncClient
     from blastwall_client.errors import BlastwallError, TooManyRequests, Unavailable
     from blastwall_client.replies import call_id, reply_to, reply_to_refusal
+    from blastwall_client.states import UNSETTLED
     from blastwall_client.views import CallOutcome
 
 _LONGEST_WAIT = timedelta(days=365)  # The write's own expiry ends the wait, long before this.
 _QUICK = timedelta(minutes=2)
+_SETTLING_SECONDS = 30
 _RETRY = RetryPolicy(maximum_interval=timedelta(seconds=30))
 
 
@@ -118,15 +120,16 @@ def activities(client: AsyncClient | None = None, *, agent: str | None = None) -
 
 
 async def _settled(blastwall: AsyncClient, outcome: CallOutcome) -> CallOutcome:
-    """It asks again only when the run's event stream has news of the call."""
-    if outcome.done:
-        return outcome
-    async for event in blastwall.follow(outcome.run, past_waits=True):
-        if event.step == outcome.step or (outcome.action and event.data.get("action") == outcome.action.id):
-            outcome = await blastwall.outcome(outcome.run, outcome.step)
-            if outcome.done:
-                return outcome
-    return await blastwall.outcome(outcome.run, outcome.step, wait=None)
+    """It asks again only when the event stream says that the write is settled."""
+    while not outcome.done:
+        # A write that a person has proposed again is in another run than its call.
+        if action := outcome.action:
+            async for event in blastwall.follow(action.run, past_waits=True):
+                state = event.data.get("state") if event.data.get("action") == action.id else None
+                if state and state not in UNSETTLED:
+                    break
+        outcome = await blastwall.outcome(outcome.run, outcome.step, wait=_SETTLING_SECONDS)
+    return outcome
 
 
 def _result(outcome: CallOutcome) -> ToolResult:

@@ -2,13 +2,17 @@
 
 import asyncio
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from standardwebhooks import Webhook
 
+from blastwall import Refused, RetryLater
 from blastwall_client import AsyncClient, Client
 from blastwall_client.errors import NotFound, Stale
+from blastwall_client.replies import reply_to
+from blastwall_client.temporal import _settled
 from tests.world import eventually
 
 SECRET = "whsec_" + "c2FtcGxl" * 4
@@ -74,6 +78,45 @@ async def test_an_agent_hears_of_a_settled_write_by_long_poll_stream_and_webhook
         ):
             with pytest.raises(NotFound):
                 look()
+
+
+async def test_a_call_follows_its_write_through_a_new_proposal_an_outage_and_a_halt(make_world, hook):
+    url = f"http://127.0.0.1:{hook.server_port}/"
+    world = make_world(f'[agents.default.webhook]\nurl = "{url}"\nsecret_env = "HOOK_SECRET"')
+    async with AsyncClient(world.rig.url, world.rig.token("ana", for_agent=True)) as agent:
+        mail = partial(agent.call_for, "t", "send_mail", MAIL, id="1")
+        asked = await mail()
+        world.receiver.fault("send_mail.apply", Refused("No."), RetryLater(seconds=3000))
+        failed = world.reaches(world.lee.approve(asked.action), "failed")
+        assert reply_to(await mail()).text.startswith("Failed, and not done.")
+
+        (again,) = world.lee.propose_again(failed).actions
+        seen = await mail()
+        assert (seen.done, seen.run, seen.action.id) == (False, asked.run, again.id)
+        assert (await agent.outcome(again.run, again.step)).action.id == again.id
+        world.lee.approve(again)
+        assert "Held up: The receiver is not taking it" in reply_to(await mail()).text
+        world.oda.halt("send_mail", reason="A drill")
+        world.reaches(again, "awaiting")
+        assert "once the halt is lifted" in reply_to(await mail()).text
+        world.oda.resume("send_mail")
+
+        waits = asyncio.gather(agent.outcome(asked.run, asked.step, wait=None), _settled(agent, seen))
+        await asyncio.to_thread(world.lee.approve, world.lee.action(again.id))
+        for outcome in await waits:
+            assert reply_to(outcome).text.startswith("Done.\nThe first try was not done")
+            assert (outcome.action.state, len(world.receiver.mails)) == ("applied", 1)
+        await agent.call_for("t", "open_ticket", {"title": "Sent"}, id="2")
+
+    eventually(lambda: not world.sql("SELECT * FROM webhooks"))
+    heard = {
+        (event["data"]["task"], event["data"]["tool"], event["data"]["state"]) for _, event in hook.heard
+    }
+    assert heard == {
+        ("t", "send_mail", "failed"),
+        ("t", "send_mail", "applied"),
+        ("t", "open_ticket", "applied"),
+    }
 
 
 async def test_a_task_is_one_run_and_a_repeated_call_sends_nothing(world):

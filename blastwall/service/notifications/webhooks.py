@@ -46,10 +46,11 @@ class WebhookSender:
             action = runs.action(tx, row.action_id)
             assert action is not None
             run = runs.run(tx, action.run_id)
-            first = run and runs.run(tx, run.lineage[-1])
-            assert first is not None
+            assert run is not None
+            linked = runs.runs_by_id(tx, run.lineage).values()
+            names = (each.client_id for each in linked if each.client_id and each.requester == run.requester)
             settled = Settled(
-                task=first.client_id,
+                task=next(names, None),
                 run=action.run_id,
                 step=action.step,
                 action=action.id,

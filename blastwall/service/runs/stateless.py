@@ -94,8 +94,8 @@ async def withdraw(caller: Caller, which: str) -> bool:
     """Take back the caller's own call. False unless it waited for a person; it then goes on."""
 
     def work(tx: Transaction) -> str | None:
-        action_id = _own_step(caller, which, tx).action_id or ""
-        if (asked := runs.action(tx, action_id)) is None or not caller.owns(asked):
+        _, asked = external.last_try(tx, _own_step(caller, which, tx))
+        if asked is None or not caller.owns(asked):
             return None
         locked = LockedRun.lock(tx, asked.run_id)
         action = runs.action_at(tx, asked.run_id, asked.step)
