@@ -65,7 +65,10 @@ class _Tool(BaseTool):
             raise ConfigError("Blastwall's tools need a checkpointer, and a `thread_id` in `configurable`")
         # A node's own call has no id. Its reads are made afresh, and its writes are known by their payload.
         named = tool_call_id or (None if self.writes else uuid.uuid4())
-        place = chosen.get("thread_id"), config.get("metadata", {}).get("langgraph_step"), named
+        node = config.get("metadata", {})
+        # A subgraph counts its steps from the start each time, so the node that called it counts too.
+        parents = node.get("langgraph_checkpoint_ns", "").rpartition("|")[0]
+        place = chosen.get("thread_id"), parents, node.get("langgraph_step"), named
         return self.client.call_for(
             str(task),
             self.name,

@@ -21,6 +21,7 @@ from blastwall_client.replies import call_id, reply_to, reply_to_refusal, waitin
 from blastwall_client.views import JsonObject, Tool
 
 _ANY_OBJECT = SchemaValidator(core_schema.dict_schema())  # The server checks the arguments.
+_TASK_KEYS = ("blastwall_task", "blastwall_text")
 
 
 class BlastwallToolset(AbstractToolset[Any]):
@@ -56,10 +57,8 @@ class BlastwallToolset(AbstractToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: JsonObject, ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> str:
-        chosen = ctx.metadata or {}
-        turn = next(
-            (each.timestamp for each in reversed(ctx.messages) if isinstance(each, ModelResponse)), None
-        )
+        turns = [each for each in ctx.messages if isinstance(each, ModelResponse)]
+        chosen, turn = _task_of(ctx, turns), turns[-1].timestamp if turns else None
         try:
             outcome = await self.client.call_for(
                 str(chosen.get("blastwall_task", ctx.conversation_id)),
@@ -94,3 +93,14 @@ class BlastwallToolset(AbstractToolset[Any]):
                 reply = reply_to(outcome)
                 results.calls[call.tool_call_id] = ToolFailed(reply.text) if reply.is_error else reply.text
         return results
+
+
+def _task_of(ctx: RunContext[Any], turns: list[ModelResponse]) -> dict[str, Any]:
+    """A resumed run lacks the first one's metadata, so the task's name and text are kept in the history."""
+    given = {key: value for key, value in (ctx.metadata or {}).items() if key in _TASK_KEYS}
+    if "blastwall_task" not in given:
+        own = (each.metadata or {} for each in reversed(turns) if each.conversation_id == ctx.conversation_id)
+        return next((dict(kept["blastwall"]) for kept in own if "blastwall" in kept), {}) | given
+    if turns:
+        turns[-1].metadata = (turns[-1].metadata or {}) | {"blastwall": given}
+    return given

@@ -8,11 +8,13 @@ import shutil
 import subprocess
 import sys
 import uuid
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from blastwall.testing import call
+from blastwall_client import AsyncClient
 from tests.world import eventually
 
 AGENTS = Path(__file__).parents[2] / "examples" / "agents"
@@ -149,3 +151,53 @@ def test_typescript_compiles_against_the_openapi_document_and_waits(world, tmp_p
         world.lee.approve(asked)
         assert agent.communicate(timeout=60)[0] == "applied\n"
     assert len(world.receiver.mails) == 1
+
+
+async def test_langgraph_tools_in_a_node_of_ones_own_and_in_a_subgraph_under_ainvoke(world):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import StateGraph
+
+    from blastwall_client.langgraph import blastwall_tools
+
+    tools = {tool.name: tool for tool in blastwall_tools(world.ana)}
+
+    def set_status(state):
+        tools["set_status"].invoke({"customer_id": "1", "status": state["status"]})
+
+    async def mail(_):
+        await tools["open_ticket"].ainvoke({"title": "Late"})
+        named = {"type": "tool_call", "id": "1", "name": "send_mail", "args": {"to": "a@example.com"}}
+        return {"status": (await tools["send_mail"].ainvoke(named)).status}
+
+    inner = StateGraph(dict).add_node(set_status).set_entry_point("set_status").compile()
+    nodes = [
+        (f"set_{number}", partial(lambda status, _: inner.invoke({"status": status}), status))
+        for number, status in enumerate(["won", "lost", "won"])
+    ]
+    outer = StateGraph(dict).add_sequence([*nodes, mail]).set_entry_point("set_0")
+    graph, config = outer.compile(InMemorySaver()), {"configurable": {"thread_id": "ticket-1"}}
+    for request in ({}, None):
+        assert "__interrupt__" in await graph.ainvoke(request, config)
+    world.lee.reject(waiting(world, 1)["a"], "Not them")
+    assert await graph.ainvoke(None, config) == {"status": "error"}
+    assert (world.receiver.status(), len(world.receiver.tickets), world.receiver.mails) == ("won", 1, [])
+
+
+async def test_pydantic_ai_keeps_a_named_task_when_it_resumes(world):
+    from pydantic_ai import Agent, DeferredToolRequests, ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.messages import ModelMessagesTypeAdapter
+    from pydantic_ai.models.function import FunctionModel
+
+    from blastwall_client.pydantic_ai import BlastwallToolset
+
+    mail = ToolCallPart("send_mail", {"to": "a@example.com"})
+    turns = iter([mail, ToolCallPart("send_mail", mail.args), TextPart("Over.")])
+    async with AsyncClient(world.rig.url, world.rig.token("ana", for_agent=True)) as client:
+        model, tools = FunctionModel(lambda *_: ModelResponse([next(turns)])), BlastwallToolset(client)
+        agent = Agent(model, toolsets=[tools], output_type=[str, DeferredToolRequests])
+        paused = await agent.run("Mail", conversation_id="chat", metadata={"blastwall_task": "ticket-1"})
+        world.lee.approve(waiting(world, 1)["a"])
+        history = ModelMessagesTypeAdapter.validate_json(paused.all_messages_json())
+        results = await tools.results(paused.output, wait=None)
+        assert (await agent.run(message_history=history, deferred_tool_results=results)).output == "Over."
+    assert (len(world.ivy.runs()), len(world.receiver.mails)) == (1, 1)
