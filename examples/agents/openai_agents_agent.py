@@ -23,6 +23,8 @@ async def main(task: str, text: str) -> str:
         if state and not await governed.release(state):
             return "Waiting still."
         result = await Runner.run(agent, state or text)
+        while result.interruptions and await governed.release(state := result.to_state()):
+            result = await Runner.run(agent, state)
         if result.interruptions:
             saved.write_text(result.to_state().to_string())
             return f"Waiting for a person to decide on {result.interruptions[0].name}."
