@@ -120,7 +120,7 @@ class Ingester:
         extracted: JsonObject = {"fields": {}, "spans": {}}
         if fields := self._settings.fields_of(arrival.to.collection):
             extraction = await extract_fields(reading, fields, self._model)
-            extracted = storable_json({"fields": dict(extraction.values), "spans": dict(extraction.spans)})
+            extracted = storable_json(extraction.stored())
             problems += [
                 IngestProblem(message=each.message, field=each.field, raw=shorten(each.raw, 200) or None)
                 for each in extraction.problems

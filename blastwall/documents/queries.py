@@ -12,6 +12,7 @@ from rapidfuzz.distance import OSA
 from blastwall.documents.fields import FieldSpec
 from blastwall.domain import limits
 from blastwall.domain.values import Json, JsonObject
+from blastwall_client.citations import Passage
 
 NAME = "_name"
 """Stands for a record's name wherever a field is expected. A collection may have a field "name" too."""
@@ -148,6 +149,19 @@ class _Reply(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class FieldSource(_Reply):
+    """An extracted value, and the words that it comes from."""
+
+    field: str
+    value: Json
+    how: str | None = None
+    """Set if the value is derived: the document does not state it."""
+    passages: list[Passage] = []
+    """Those that state it, or for a derived one its start and its term."""
+    is_used: bool = False
+    """The query used this field."""
+
+
 class Record(_Reply):
     id: str
     """A pointer that `fetch` takes."""
@@ -162,6 +176,8 @@ class Record(_Reply):
     section: str | None = None
     file: str | None = None
     """For a row of a table within a file. Its quote is the row under the table's title and header."""
+    derived: list[FieldSource] = []
+    """Those of its fields that were worked out. Only the first 100 records have their passages."""
 
 
 class Group(_Reply):

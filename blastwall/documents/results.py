@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from blastwall.documents.fields import FieldSpec
+from blastwall.documents.queries import FieldSource
 from blastwall.domain.values import JsonObject
 from blastwall_client.citations import Passage
 from blastwall_client.verdicts import Notice
@@ -79,6 +80,8 @@ class Opened(Found):
     """The id of the rest, if the text goes on."""
     left_out: list[str] = []
     """What the file holds that its text or its records do not."""
+    fields: list[FieldSource] = []
+    """The values that were extracted from the file, if this is its latest version."""
 
 
 class CollectionInfo(_Result):

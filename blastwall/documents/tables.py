@@ -58,7 +58,8 @@ documents = Table(
     Column("stored_at", DateTime(timezone=True)),  # Not set by release 0.1.0, which kept no versions.
     Column("hash", Text),
     Column("recipe", Text),  # A fingerprint of the config under which the file was read.
-    Column("extracted", JSONB),  # The file's own `fields` and `spans`, beneath those of rows.
+    # The file's own `fields` and `spans`, beneath those of rows, and for each `derived` field how and whence.
+    Column("extracted", JSONB),
     Column("keys", ARRAY(Text)),  # Overlap with the keys of the rows that name the file.
     Index("documents_by_name", "collection", "name"),
     Index("documents_one_file", "collection", "name", unique=True, postgresql_where=text("hash IS NOT NULL")),

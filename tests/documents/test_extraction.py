@@ -123,7 +123,7 @@ async def test_the_model_is_believed_as_far_as_its_quote_goes(script, model, ans
     script.script(text, f"Here:\n```json\n{json.dumps({'x': answer})}\n```")
     found = await extract(text, model, type="date", by="model", computed=computed)
     if outcome[0].isdigit():
-        assert found.values == {"x": outcome}
+        assert (found.values, "x" in found.derived) == ({"x": outcome}, computed)
         assert text[slice(*found.spans["x"])].split() == answer["quote"].split()
     else:
         assert found.values == {}

@@ -131,7 +131,9 @@ async def test_records_that_lack_the_field_are_counted(call):
     assert result["gaps"] == [
         {"collection": "athletes", "field": "medals", "lacking": 1, "of": 4, "undecided": 0}
     ]
-    assert result["notes"] == ["1 of 4 athletes has no medals (none of them met the other conditions)."]
+    assert result["notes"] == [
+        "1 of 4 athletes has no value for medals (none of them could meet the other conditions)."
+    ]
     nothing = await athletes(call, ("name", "=", "Sven"), measure="sum", field="medals")
     assert (nothing["value"], nothing["gaps"][0]["undecided"]) == (None, 1)
 

@@ -54,7 +54,7 @@ def test_an_answer_says_how_it_read_the_question_and_cites_each_record(runner, c
     assert "tickets where priority is urgent and assignee is maria" in answer.text
     assert 'Took "urgnet" to be a typo for "urgent".' in answer.text
     (lacking,) = expected.execute("select count(*) from tickets where assignee is null").fetchone()
-    assert f"{lacking} of 60 tickets have no assignee" in answer.text
+    assert f"{lacking} of 60 tickets have no value for assignee" in answer.text
     assert answer.value == [each.document for each in answer.citations] != []
     assert all("priority: urgent" in each.quote for each in answer.citations)
     assert answer.complete

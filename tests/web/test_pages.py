@@ -97,6 +97,14 @@ def test_a_citations_page_has_its_version_and_says_what_is_left_out_or_gone(site
     page = ana.open(f"/passages/{document}", thread=thread).text
     assert ["need OCR: 71" in page, "Read on" in page, "fetch the id" in page] == [True, True, False]
 
+    site.sql(
+        """UPDATE documents SET fields = '{"ends": "2021-03-01"}', spans = '{"ends": [5, 10]}',
+        extracted = '{"derived": {"ends": {"how": "3 years from 2018-03-01", "spans": [[0, 4], [5, 10]]}}}'
+        WHERE name = 'long.pdf' RETURNING id"""
+    )
+    page = ana.open(f"/passages/{document}", thread=thread).text
+    assert "2021-03-01 Derived 3 years from 2018-03-01" in page
+
     site.sql("UPDATE document_versions SET expires_at = now() RETURNING id")
     page = ana.open(link, thread=thread, run=run.id).text
     assert "fees.csv was attached to a thread, and has expired or been removed" in page

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 import regex
 
 from blastwall.documents.extraction.cues import literal
-from blastwall.documents.extraction.mentions import mentions
-from blastwall.documents.extraction.result import Extraction, FieldProblem, Span
+from blastwall.documents.extraction.mentions import Conventions, mentions
+from blastwall.documents.extraction.periods import dates_in, periods
+from blastwall.documents.extraction.result import Derivation, Extraction, FieldProblem, Span, Stated
 from blastwall.documents.extraction.settings import ExtractedField
+from blastwall.documents.extraction.terms import derive
 from blastwall.documents.fields import FieldType
 from blastwall.documents.files.text import one_line
 from blastwall.documents.sheets.conventions import DATE_ORDER, DECIMAL, Unclear
@@ -37,14 +39,29 @@ Leave out any field that the text does not state. Never guess.
 
 Fields:
 """
+_TERM = (
+    "It is the day on which the document's initial term ends. If that date is not written out, do not work "
+    'it out, and answer {"start": "the words with the date on which the term starts, copied exactly", '
+    '"term": "the words with its length, copied exactly"}, or with the one of these that this part has. '
+    "Leave it out if the term has no end, or runs from an event with no date."
+)
 
 
-async def ask(model: ModelClient, text: str, fields: Mapping[str, ExtractedField], found: Extraction) -> None:
+async def ask(
+    model: ModelClient,
+    text: str,
+    fields: Mapping[str, ExtractedField],
+    found: Extraction,
+    conventions: Conventions,
+) -> None:
     """Add to `found`, reading on part by part while a field is missing."""
     size = model.settings.context_chars
     starts = range(0, max(len(text) - _OVERLAP_CHARS, 1), size - _OVERLAP_CHARS)
     missing = dict(fields)
     doubts: dict[str, FieldProblem] = {}
+    quoted: dict[str, dict[str, Span]] = {
+        name: {} for name in fields
+    }  # A start and a term may be parts apart.
     for start in starts[:MOST_REQUESTS]:
         part = text[start : start + size]
         instructions = _INSTRUCTIONS + "\n".join(_describe(name, field) for name, field in missing.items())
@@ -58,15 +75,22 @@ async def ask(model: ModelClient, text: str, fields: Mapping[str, ExtractedField
         answers = _answers(reply.text)
         for name, field in list(missing.items()):
             answer = reply.text if answers is None else answers.get(name)
-            if answer is None or (isinstance(answer, dict) and answer.get("value") in (None, "")):
+            halves = _halves(answer) if field.term else {}
+            if answer is None or (
+                isinstance(answer, dict) and answer.get("value") in (None, "") and not halves
+            ):
                 continue
             try:
-                found.values[name], span = _checked(answer, part, field)
+                if halves:
+                    quoted[name] |= {key: _located(quote, part, start) for key, quote in halves.items()}
+                    stated = _derived(text, quoted[name], field, conventions)
+                else:
+                    stated = _checked(answer, part, start, field)
             except Unclear as unclear:
                 raw = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
                 doubts.setdefault(name, FieldProblem(name, one_line(raw[:_QUOTE_CHARS]), str(unclear)))
             else:
-                found.spans[name] = Span(start + span.start, start + span.end)
+                found.add(name, stated)
                 del missing[name]
         if not missing:
             return
@@ -84,7 +108,8 @@ def _describe(name: str, field: ExtractedField) -> str:
         field.description,
         field.date_order and f"The document writes dates with {DATE_ORDER.answers[field.date_order]}.",
         field.decimal and f"The document writes numbers with {DECIMAL.answers[field.decimal]}.",
-        "Work it out if it follows from the text." if field.computed else None,
+        _TERM if field.term else None,
+        "Work it out if it follows from the text." if field.computed and not field.term else None,
     ]
     return " ".join([f"- {json.dumps(name)}: {form}.", *filter(None, remarks)])
 
@@ -98,17 +123,46 @@ def _answers(reply: str) -> JsonObject | None:
     return answers if isinstance(answers, dict) else None
 
 
-def _checked(answer: Json, part: str, field: ExtractedField) -> tuple[Json, Span]:
-    quote = answer.get("quote") if isinstance(answer, dict) else None
+def _checked(answer: Json, part: str, start: int, field: ExtractedField) -> Stated:
+    span = _located(answer.get("quote") if isinstance(answer, dict) else None, part, start)
+    value = _typed(answer["value"], field)
+    if _stands_in(value, part[span.start - start : span.end - start], field):
+        return Stated(value, span)
+    if not field.computed or field.term:
+        raise Unclear(f"the model's value {shorten(str(value), 60)!r} is not in its quote")
+    return Stated(value, span, Derivation("worked out by the model, and not checked", (span,)))
+
+
+def _located(quote: Json, part: str, start: int) -> Span:
+    """In the document, whose `part` begins at `start`."""
     if not (isinstance(quote, str) and 0 < len(quote) <= _QUOTE_CHARS):
         raise Unclear("the model did not answer with a value and a short quote")
-    match = regex.search(literal(quote), part, regex.IGNORECASE)
+    # Whole numbers, or "5 years" would be found in "15 years".
+    match = regex.search(rf"(?!(?<=\d)\d){literal(quote)}(?!(?<=\d)\d)", part, regex.IGNORECASE)
     if match is None:
         raise Unclear(f"the model's quote {shorten(quote, 60)!r} is not in the document")
-    value = _typed(answer["value"], field)
-    if not (field.computed or _stands_in(value, match[0], field)):
-        raise Unclear(f"the model's value {shorten(str(value), 60)!r} is not in its quote")
-    return value, Span(*match.span())
+    return Span(start + match.start(), start + match.end())
+
+
+def _halves(answer: Json) -> JsonObject:
+    """The quotes of a term's start and of its length."""
+    return {key: answer[key] for key in ("start", "term") if isinstance(answer, dict) and answer.get(key)}
+
+
+def _derived(
+    text: str, quoted: Mapping[str, Span], field: ExtractedField, conventions: Conventions
+) -> Stated:
+    """The model only points at the words. They are read, and added up, as the rules would."""
+    if len(quoted) < 2:
+        raise Unclear("the model quoted only one of the term's start and its length")
+    start, term = (" ".join(text[slice(*quoted[key])].split()) for key in ("start", "term"))
+    days = {conventions.value(start[a:b], readings, field) for a, b, readings in dates_in(start)}
+    lengths = {period.counts: period for period in periods(term)}
+    if len(days) != 1 or len(lengths) != 1:
+        raise Unclear(
+            f"the model's quotes must hold one start and one length, and hold {len(days)} and {len(lengths)}"
+        )
+    return derive(days.pop(), quoted["start"], lengths.popitem()[1], term, quoted["term"], field)
 
 
 def _typed(value: Json, field: ExtractedField) -> Json:

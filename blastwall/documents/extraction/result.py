@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from blastwall.domain.values import JsonObject
+from blastwall.domain.values import Json, JsonObject
 
 
 class Span(NamedTuple):
@@ -11,6 +11,21 @@ class Span(NamedTuple):
 
     start: int
     end: int
+
+
+class Derivation(NamedTuple):
+    """How a value was worked out that the document does not state."""
+
+    how: str
+    """Such as "3 years from 2018-03-01"."""
+    spans: tuple[Span, ...]
+    """The start and the term, or the model's one quote."""
+
+
+class Stated(NamedTuple):
+    value: Json
+    span: Span
+    derivation: Derivation | None = None
 
 
 @dataclass(frozen=True)
@@ -28,5 +43,15 @@ class Extraction:
     values: JsonObject = field(default_factory=dict)
     """A field that the document does not state has no key, and is no problem."""
     spans: dict[str, Span] = field(default_factory=dict)
-    """For every value: the cue with the value, or the model's quote."""
+    """For every value: the cue with the value, the clause with the term, or the model's quote."""
+    derived: dict[str, Derivation] = field(default_factory=dict)
     problems: list[FieldProblem] = field(default_factory=list)
+
+    def add(self, name: str, stated: Stated) -> None:
+        self.values[name], self.spans[name] = stated.value, stated.span
+        if stated.derivation:
+            self.derived[name] = stated.derivation
+
+    def stored(self) -> JsonObject:
+        derived = {name: each._asdict() for name, each in self.derived.items()}
+        return {"fields": self.values, "spans": self.spans, "derived": derived}

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 from blastwall.documents.extraction.cues import check_cue, compile_pattern
 from blastwall.documents.fields import FieldSpec, FieldType
@@ -26,8 +34,21 @@ def _check_pattern(pattern: str) -> str:
 _Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
 
 
+class Term(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    of: tuple[_Phrase, ...] = ()
+    """What the documents call themselves, besides "agreement", "contract" and the like."""
+    last_day: Literal["anniversary", "day_before"] = "anniversary"
+    """Whether a year from 1 March ends on 1 March, or on the last day of February."""
+
+
+def _switched(term: object) -> object:
+    return ({} if term else None) if isinstance(term, bool) else term
+
+
 class ExtractedField(FieldSpec):
-    """With no cue, pattern or choice, and not `by` the model, it is filled from tables alone."""
+    """With no cue, pattern, choice or term, and not `by` the model, it is filled from tables alone."""
 
     by: Literal["rules", "model"] = "rules"
     """With "model", the model is asked only for what the rules, if there are any, do not find."""
@@ -47,6 +68,8 @@ class ExtractedField(FieldSpec):
     """The most characters that one "..." skips."""
     first: Annotated[int, Field(ge=1)] | None = None
     """Rules look only at this many characters from the start."""
+    term: Annotated[Term | None, BeforeValidator(_switched)] = None
+    """The date is the end of the document's term: written out, or else its start plus its length."""
     computed: bool = False
     """The model may give a value that follows from its quote without standing in it."""
     date_order: DateOrder | None = None
@@ -56,6 +79,8 @@ class ExtractedField(FieldSpec):
     def _check(self) -> Self:
         if self.choices and self.type not in (FieldType.TEXT, FieldType.LINK):
             raise ValueError(f"a {self.type} field cannot have choices")
+        if self.term and self.type is not FieldType.DATE:
+            raise ValueError(f"a {self.type} field cannot have a term; only a date can")
         if self.computed and self.by != "model":
             raise ValueError('computed needs by = "model"')
         return self

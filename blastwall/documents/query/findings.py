@@ -43,8 +43,10 @@ def _unmatched(unmatched: Unmatched) -> str:
 
 def _gap(gap: Gap) -> str:
     verb = "has" if gap.lacking == 1 else "have"
-    said = f"{gap.lacking:,} of {gap.of:,} {gap.collection} {verb} no {gap.field.replace(NAME, 'name')}"
+    # Not "have no uncapped", which would read as a finding.
+    field = gap.field.replace(NAME, "name")
+    said = f"{gap.lacking:,} of {gap.of:,} {gap.collection} {verb} no value for {field}"
     if gap.undecided == gap.lacking:
         return f"{said}."
     rest = f"{gap.undecided:,}" if gap.undecided else "none"
-    return f"{said} ({rest} of them met the other conditions)."
+    return f"{said} ({rest} of them could meet the other conditions)."

@@ -1,12 +1,13 @@
 """Matching records, each with words that can be cited."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
 from sqlalchemy import BigInteger, Integer, Row, column, func, select, values
 
+from blastwall.documents import field_sources
+from blastwall.documents.field_sources import QUOTE_CHARS, Span
 from blastwall.documents.queries import NAME, Record, words_of
 from blastwall.documents.query.paths import Path
 from blastwall.documents.query.scope import Scope
@@ -14,7 +15,7 @@ from blastwall.documents.table_text import SEPARATOR
 from blastwall.documents.tables import documents, file_rows
 from blastwall.domain.values import Json, shorten
 
-_QUOTE_CHARS = 600
+_MOST_EXPLAINED = 100
 _VALUE_CHARS = 300
 _MOST_FIELDS = 40
 _ROW_CHARS = 1_200
@@ -39,19 +40,33 @@ def load_records(scope: Scope, used: Sequence[Path], order: Sequence[Any], limit
     shown = {row[0]: dict(zip(linked, map(plain, row[1:]), strict=True)) for row in connection.execute(first)}
     if scope.collection in scope.holdings.tables:
         return _rows_within(scope, list(shown), [path.field or NAME for path in used])
-    details = select(*documents.c["id", "name", "fields", "spans", "evidence", "pages", "sections", "hash"])
+    details = select(*documents.c[(*field_sources.COLUMNS, "evidence", "hash")])
     readable = scope.holdings.readable(scope.collection)
     rows = {row.id: row for row in connection.execute(details.where(documents.c.id.in_(shown), readable))}
     own = list(
         dict.fromkeys(path.steps[0].source_field if path.steps else path.field or NAME for path in used)
     )
     spans = {row.id: span for row in rows.values() if (span := _span(row, own))}
-    quotes = _cut(scope, spans)
-    return [
-        _record(scope.collection, rows[id_], own, more, quotes.get(id_), spans.get(id_))
-        for id_, more in shown.items()
-        if id_ in rows
+    listed = [rows[id_] for id_ in shown if id_ in rows]
+    behind = [
+        (row.id, span)
+        for row in listed[:_MOST_EXPLAINED]
+        for field in field_sources.derived_in(row)
+        for span in field_sources.spans_of(row, field)
     ]
+    texts = _cut(scope, {*spans.items(), *behind})
+    records = []
+    for at, row in enumerate(listed):
+        span, cut = spans.get(row.id), texts.get(row.id, {})
+        record = _record(scope.collection, row, own, shown[row.id], cut.get(span) if span else None, span)
+        derived = [
+            field_sources.source_of(row, field, cut if at < _MOST_EXPLAINED else {}).model_copy(
+                update={"is_used": field in own}
+            )
+            for field in field_sources.derived_in(row)
+        ]
+        records.append(record.model_copy(update={"derived": derived}) if derived else record)
+    return records
 
 
 def _rows_within(scope: Scope, ids: Sequence[int], used: Sequence[str]) -> list[Record]:
@@ -90,23 +105,25 @@ def _span(row: Row[Any], fields: Sequence[str]) -> tuple[int, int] | None:
     for field in fields:
         evidence = row.evidence.get(field) or row.evidence.get("_".join(words_of(field))) or [None]
         if span := row.spans.get(field) or evidence[0]:
-            return span[0], min(span[1], span[0] + _QUOTE_CHARS)
+            return span[0], min(span[1], span[0] + QUOTE_CHARS)
     return None
 
 
-def _cut(scope: Scope, spans: dict[int, tuple[int, int]]) -> dict[int, str]:
-    """In the database, since a document's text may be megabytes."""
+def _cut(scope: Scope, spans: set[tuple[int, Span]]) -> dict[int, dict[Span, str]]:
+    """By document. In the database, since a document's text may be megabytes."""
     if not spans:
         return {}
-    wanted = values(
-        column("id", BigInteger), column("start", Integer), column("size", Integer), name="wanted"
-    )
-    wanted = wanted.data([(id_, start + 1, max(end - start, 0)) for id_, (start, end) in spans.items()])
-    quote = select(func.substr(documents.c.text, wanted.c.start, wanted.c.size)).where(
+    wanted = values(column("id", BigInteger), column("start", Integer), column("end", Integer), name="wanted")
+    wanted = wanted.data([(id_, start, end) for id_, (start, end) in spans])
+    size = func.greatest(wanted.c.end - wanted.c.start, 0)
+    quote = select(func.substr(documents.c.text, wanted.c.start + 1, size)).where(
         documents.c.id == wanted.c.id, scope.holdings.readable(scope.collection)
     )
-    rows = scope.holdings.connection.execute(select(wanted.c.id, quote.scalar_subquery()))
-    return {id_: text for id_, text in rows if text}
+    texts: dict[int, dict[Span, str]] = {}
+    for id_, start, end, text in scope.holdings.connection.execute(select(wanted, quote.scalar_subquery())):
+        if text:
+            texts.setdefault(id_, {})[start, end] = text
+    return texts
 
 
 def _record(
@@ -124,23 +141,14 @@ def _record(
         for name, value in fields.items()
         if value is not None
     }
-    page = section = None
+    place = {}
     if quote and span:
-        page = bisect_right(row.pages, span[0]) or None
-        around = [each for each in row.sections if each[2] <= span[0] < each[3]]
-        number, heading, *_ = min(around, key=lambda each: each[3] - each[2], default=(None, None))
-        section = number or heading
+        place = field_sources.place_of(row, span[0])
     elif not quote:
         cells = [f"{name}: {_spelt(fields[name])}" for name in names if name in fields]
-        quote = "; ".join(cells)[:_QUOTE_CHARS] or row.name
+        quote = "; ".join(cells)[:QUOTE_CHARS] or row.name
     return Record(
-        id=str(row.id),
-        collection=collection,
-        document=row.name,
-        fields=fields,
-        quote=quote,
-        page=page,
-        section=section,
+        id=str(row.id), collection=collection, document=row.name, fields=fields, quote=quote, **place
     )
 
 

@@ -124,7 +124,9 @@ class Scope:
                 if path not in [replace(used, part=None) for used in each.paths]
             ]
             gaps += [func.count().filter(lacks), func.count().filter(lacks, *others)]
+        derived = {path: test for path in self._needed if (test := self._is_derived(path)) is not None}
         over_matches = [each.filter(self.matches()) for each in (func.count(), *aggregates)]
+        over_matches += [func.count().filter(self.matches(), test) for test in derived.values()]
         statement = self._select_all(func.count(), *gaps, *over_matches)
         row: Sequence[Any] = self.holdings.connection.execute(statement).one()
         everything, *counts = row
@@ -143,7 +145,18 @@ class Scope:
             if linked._needed or linked._linked:
                 linked.measure()
         total, *values = counts[len(gaps) :]
-        return total, values
+        for path, count in zip(derived, values[len(aggregates) :], strict=True):
+            if count:
+                share = f"{count:,} of {total:,} matching {self.collection}"
+                self.findings.remarks.append(f"{path} is derived, and not stated, in {share}.")
+        return total, values[: len(aggregates)]
+
+    def _is_derived(self, path: Path) -> ColumnElement[bool] | None:
+        """None for a table within a file. A value that a table's row has replaced has no span."""
+        table = self._follow(path.steps).c
+        if "extracted" not in table:
+            return None
+        return and_(table.extracted["derived"].has_key(path.field), table.spans.has_key(path.field))
 
     def _select_all(self, *columns: Any) -> Select[Any]:
         readable = self.holdings.readable(self.collection, self.table)

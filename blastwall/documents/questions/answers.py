@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from blastwall.documents.queries import NAME, Condition, Query, QueryResult
+from blastwall.documents.questions.derived import explain
 from blastwall.documents.questions.outcomes import Answer, Understood
 from blastwall.domain.values import Json
 from blastwall_client.citations import Citation
@@ -14,7 +15,7 @@ _MOST_LINES = 100
 
 
 def conclude(understood: Understood, result: QueryResult) -> Answer:
-    """Each citation has the `id` and the `quote` of one of `result.items`."""
+    """It cites each of `result.items`, and then the passages behind their derived values."""
     query = understood.query
     notes = list(dict.fromkeys([*understood.notes, *result.notes]))
     if understood.title:
@@ -32,10 +33,12 @@ def conclude(understood: Understood, result: QueryResult) -> Answer:
         )
         for item in result.items
     ]
+    used = [each for item in result.items for each in item.derived if each.is_used]
+    derived, behind = explain(used, len(citations))
     return Answer(
-        text="\n\n".join([text, " ".join(notes)] if notes else [text]),
+        text="\n\n".join([text, *derived, *filter(None, [" ".join(notes)])]),
         value=value,
-        citations=citations,
+        citations=[*citations, *behind],
         records=result.items,
         complete=len(result.items) >= result.total,
     )

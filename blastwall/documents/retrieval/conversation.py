@@ -28,7 +28,7 @@ from blastwall.planners.rules.unsure import quote
 
 _MOST_OPTIONS = 8
 _THE_CONTRACT = re.compile(r"\bthe (?:contract|agreement|lease|invoice)\b", re.IGNORECASE)
-_NUMBER = re.compile(r"\[(\d{1,4})\](?=[.;]|$)", re.MULTILINE)
+_NUMBER = re.compile(r"\[(\d{1,4})\](?=[.;]|(?:\[\d{1,4}\])?$)", re.MULTILINE)
 
 
 class Conversation:

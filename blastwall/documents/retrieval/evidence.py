@@ -138,7 +138,14 @@ def exchanges_of(turns: Iterable[Turn]) -> list[Exchange]:
 def retrieved(exchanges: Iterable[Exchange], tools: Builtins) -> dict[str, Source]:
     """By id. Only built-in reads count: another tool's result can look like a passage, but is none."""
     reads = tools.among(exchanges, *SEARCHES, "fetch", "query")
-    return {source.id: source for read in reads for source in sources_in(read.outcome.result)}
+    results = [read.outcome.result for read in reads]
+    results += [{"items": each["passages"]} for each in _derived_in(results) if "passages" in each]
+    return {source.id: source for result in results for source in sources_in(result)}
+
+
+def _derived_in(results: Sequence[Json]) -> list[JsonObject]:
+    items = (item for result in results if isinstance(result, dict) for item in result.get("items", []))
+    return [each for item in items for each in item.get("derived", [])]
 
 
 def sources_in(result: Json) -> Iterator[Source]:

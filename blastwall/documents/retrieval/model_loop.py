@@ -58,7 +58,7 @@ class ModelLoop:
             self._state.ledger.append(SubQuestion(question=self._task.question or self._briefing.task[:500]))
         if main.stuck:
             why = spent or "the model kept repeating one query"
-            plan = verdicts.from_findings(self._state, self._sources, why)
+            plan = verdicts.from_findings(self._state, self._made, self._tools, why)
             plan = replace(plan, stop=StopReason.REPEAT)
         elif main.answer is not None:
             plan = await verdicts.final(

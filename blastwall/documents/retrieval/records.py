@@ -24,7 +24,7 @@ from blastwall_client.states import ActionState
 Reading = questions.Understood | questions.Unsure | questions.NotStructured
 
 _COUNTED = re.compile(r"how many (.+?) (?:do|does|did|can|may|must|will|is|are|was|were)\b", re.IGNORECASE)
-_NUMBER = re.compile(r"\[(\d{1,4})\]$", re.MULTILINE)
+_NUMBER = re.compile(r"\[(\d{1,4})\](?=(?:\[\d{1,4}\])?$)", re.MULTILINE)
 
 
 def describe(question: str, tools: Builtins) -> Call:

@@ -31,7 +31,7 @@ def shown(made: Exchange, question: str, tools: Builtins, *, whole: bool) -> Exc
     if kind in (None, "describe") or not isinstance(result, dict):
         return made
     if kind == "query":
-        kept = ("id", "document", "fields", "quote") if whole else ("id", "document")
+        kept = ("id", "document", "fields", "quote", "derived") if whole else ("id", "document")
         items = [{name: item[name] for name in kept if name in item} for item in result.get("items", [])]
         result = {name: result[name] for name in _OF_A_QUERY if name in result}
     else:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from blastwall.documents.retrieval.caveats import caveats
 from blastwall.documents.retrieval.evidence import SEARCHES, Builtins, Source, retrieved, sources_in
 from blastwall.documents.retrieval.exit_check import Checked, abstains, check
 from blastwall.documents.retrieval.judges import Judge
@@ -93,17 +94,20 @@ async def final(
     elif value is not None and _rests_on_a_fault(value, citations):
         value = None
     _close(state.ledger, citations, retrieved(made, tools), query)
+    said, behind = caveats(answer, citations, made, tools)
+    parts += said
     if problems := [f"- {problem.message}" for problem in result.problems[:_MOST_PROBLEMS]]:
         parts.append("\n".join(["Not verified:", *problems]))
     is_elsewhere = any(tools.kind_of(read.call.tool) is None for read in made)
     open_ = [e.question for e in state.ledger if e.is_open and (e.delegated or (spent and not is_elsewhere))]
     if open_:
         parts.append(still_open(open_, spent))
-    return replace(plan, answer="\n\n".join(parts), value=value, citations=citations)
+    return replace(plan, answer="\n\n".join(parts), value=value, citations=[*citations, *behind])
 
 
-def from_findings(state: State, sources: Mapping[str, Source], why: str) -> Plan:
+def from_findings(state: State, made: Sequence[Exchange], tools: Builtins, why: str) -> Plan:
     """The answer when the model gives none."""
+    sources = retrieved(made, tools)
     closed = [entry for entry in state.ledger if entry.finding and not entry.is_open]
     citations = [
         source.cite(source.best_quote(terms(entry.finding or "")), entry.finding, verdict)
@@ -112,11 +116,13 @@ def from_findings(state: State, sources: Mapping[str, Source], why: str) -> Plan
         for source in (sources[pointer] for pointer in entry.cited)
     ]
     parts = [entry.finding or "" for entry in closed]
+    said, behind = caveats(" ".join(parts), citations, made, tools) if parts else ([], [])
+    parts += said
     if not all(entry.verified for entry in closed):
         parts.append("Not verified:\n- Not all of these findings were checked for their meaning.")
     open_ = [entry.question for entry in state.ledger if entry.is_open]
     ending = still_open(open_, why) if open_ else f"I stopped, as {why}."
-    return Plan(answer="\n\n".join([*parts, ending]), citations=citations)
+    return Plan(answer="\n\n".join([*parts, ending]), citations=[*citations, *behind])
 
 
 def _close(

@@ -8,8 +8,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
 
+from blastwall.documents import field_sources
 from blastwall.documents.destinations import storable
 from blastwall.documents.files import Section
+from blastwall.documents.queries import FieldSource
 from blastwall.documents.readers import may_read
 from blastwall.documents.results import IngestProblem, Opened
 from blastwall.documents.search.opening import open_version
@@ -61,7 +63,21 @@ def fetch(reader: Reader, pointer: Pointer, cited: Sequence[str], connection: Co
     if not version.is_latest:
         newer = f' Fetch the id "{version.latest}" for the latest.' if version.latest else ""
         notes.append(f"This is an earlier version.{newer}")
-    return opened.model_copy(update={"notes": notes, "version": version, "left_out": left_out})
+    fields = _extracted(connection, document) if document.hash and version.is_latest else []
+    return opened.model_copy(
+        update={"notes": notes, "version": version, "left_out": left_out, "fields": fields}
+    )
+
+
+def _extracted(connection: Connection, document: Row[Any]) -> list[FieldSource]:
+    query = select(*documents.c[field_sources.COLUMNS]).where(documents.c.id == document.id)
+    return [
+        field_sources.source_of(
+            row, field, {span: document.text[slice(*span)] for span in field_sources.spans_of(row, field)}
+        )
+        for row in connection.execute(query)
+        for field in sorted(row.spans)
+    ]
 
 
 def _words(text: str) -> str:

@@ -56,7 +56,8 @@ async def passage(caller: Caller, passage_id: str, thread: str | None, run: str 
         raise Forbidden(" ".join(found.notes) or "the policy keeps this passage from you")
     # A note may quote a value that the policy masks.
     left_out = ["parts of this file were not read"] if rules and opened.left_out else opened.left_out
-    return opened.model_copy(update=dict(found) | {"left_out": left_out})
+    fields = [] if rules else opened.fields  # They quote other passages, which the policy may keep back.
+    return opened.model_copy(update=dict(found) | {"left_out": left_out, "fields": fields})
 
 
 async def collections(caller: Caller) -> Page[CollectionInfo]:

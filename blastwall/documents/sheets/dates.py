@@ -28,7 +28,7 @@ _LONGEST = 80
 _FIRST_SHORT_YEAR = 1969  # As in POSIX.
 
 _WORD = r"[^\W\d_]{3,10}"
-_DAY = r"(?P<day>\d{1,2})(?:\s?(?:st|nd|rd|th|er|º))?"
+_DAY = r"(?P<day>\d{1,2})(?:\s?(?:s ?t|n ?d|r ?d|t ?h|er|º))?"  # A PDF may split a raised "th".
 _YEAR = r"(?P<year>\d{4}|'?\d\d)"
 _GAP = r"[-\s/.,]{0,4}"
 _FORMS = [

@@ -1,17 +1,15 @@
 """Finding a row's quotes in the document that it describes."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
 
+from blastwall.documents.squeezed import Squeezed
 from blastwall.domain.values import Json, JsonObject
 
 _SHORTEST_QUOTE = 12  # Anything shorter is a tag or a code, and would be found by chance.
 _MOST_QUOTES = 1_000
 _QUOTE_KEYS = {"text", "quote", "quotes", "span", "spans", "value", "values", "evidence"}
 _LABEL_KEYS = ("field", "label", "type", "category", "name")
-_GAP = re.compile(r"\s{2,}")
-_SPACE = re.compile(r"\s")
 
 
 def find_evidence(extras: JsonObject, text: str) -> dict[str, list[list[int]]]:
@@ -21,7 +19,7 @@ def find_evidence(extras: JsonObject, text: str) -> dict[str, list[list[int]]]:
     for label, quote in list(_quotes(extras, ""))[:_MOST_QUOTES]:
         span = [start, start + len(quote)] if (start := text.find(quote)) >= 0 else None
         if span is None:
-            squeezed = squeezed or _Squeezed(text)
+            squeezed = squeezed or Squeezed(text)
             span = squeezed.find(" ".join(quote.split()))
         if span and span not in evidence.setdefault(label, []):
             evidence[label].append(span)
@@ -42,21 +40,3 @@ def _quotes(value: Json, label: str) -> Iterator[tuple[str, str]]:
                 yield from _quotes(item, value[naming] if naming else label)
             elif key != naming:
                 yield from _quotes(item, key)
-
-
-class _Squeezed:
-    """A text with one space for each run of white space, and the way back to its offsets."""
-
-    def __init__(self, text: str) -> None:
-        self._text = _SPACE.sub(" ", _GAP.sub(" ", text))
-        self._places, self._lost = [0], [0]
-        for gap in _GAP.finditer(text):
-            self._lost.append(self._lost[-1] + len(gap[0]) - 1)
-            self._places.append(gap.end() - self._lost[-1])
-
-    def find(self, quote: str) -> list[int] | None:
-        start = self._text.find(quote)
-        return None if start < 0 else [self._original(start), self._original(start + len(quote) - 1) + 1]
-
-    def _original(self, offset: int) -> int:
-        return offset + self._lost[bisect_right(self._places, offset) - 1]

@@ -72,7 +72,7 @@ def save_file(
     """`content` has the document's columns that come from reading it."""
     with editing(connection, arrival.to) as edit:
         keys = keys_of_file(arrival.name)
-        values = content | content["extracted"] | {"keys": keys}
+        values = content | {key: content["extracted"][key] for key in ("fields", "spans")} | {"keys": keys}
         if present := stored(connection, documents, edit.collection, [arrival.name]).get(arrival.name):
             edit.drop_chunks([present.id])
             connection.execute(delete(file_tables).where(file_tables.c.document == present.id))
