@@ -172,6 +172,14 @@ def test_only_signed_new_wanted_and_foreign_events_start_runs(hooked):
     assert len(world.ana.runs()) == 5
 
 
+def test_stats_take_only_equal_events_for_one_task(hooked):
+    world, post = hooked(trigger("triage"))
+    world.model.script("triage", GIVEN, "Seen.")
+    for ticket, repeated in ((1, 0), (2, 0), (1, 1)):
+        run_of(world, post("triage", {"ticket": ticket}))
+        assert world.ana.stats().figures.repeated == repeated
+
+
 def test_both_planners_go_on_from_the_payload_and_an_echo_starts_nothing(servers, hooked, tmp_path):
     question = "How many days of holiday do employees get?"
     world, post = hooked(trigger("order", task="mark Acme as active"), trigger("ask", task=question))

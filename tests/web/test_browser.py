@@ -351,7 +351,8 @@ def test_an_auditor_finds_a_run_and_a_lead_undoes_it_after_a_preview(site, as_us
     assert [effect for effect, _ in site.receiver.effects].count("set_status.undo") == 1
     assert (site.receiver.status(kept), site.receiver.status(changed)) == ("lead", "a colleague's")
     page.get_by_role("link", name=f"customer/{kept}").first.click()
-    expect(page.locator("article .pill")).to_have_text(["Undone", "Applied"])
+    expect(page.locator("article .pill")).to_have_text(["Undone"])
+    expect(page.locator("article .account")).to_contain_text("Undone by lee.")
 
 
 def test_the_other_pages_are_accessible(site, as_user):

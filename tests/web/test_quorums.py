@@ -28,4 +28,4 @@ def test_a_card_and_a_batch_show_their_progress(open_site):
     assert "1 of 2 from role:leads: lee" in inbox.text
     inbox.press("Approve").press("Approve the ticked rows")
     assert states(site.ended(mail)) + states(site.ended(batch)) == ["applied"] * 4
-    assert "approved by lee, max" in lee.open(f"/actions/{mail.actions[0].id}").text
+    assert "Approved by lee, max." in lee.open(f"/actions/{mail.actions[0].id}").text

@@ -137,6 +137,8 @@ class _Account:
         kind, text = _BY_A_PERSON[event.kind]
         if kind == "edited" and self._args is not None and "args" in said:
             return kind, f"Edited by {event.actor}: {_differences(self._args, said['args'])}."
+        if event.kind == "write_approved" and (approvers := event.data.get("approvers")):
+            return kind, f"Approved by {', '.join(approvers)}."
         if event.kind == "write_applied" and self._state != ActionState.UNKNOWN:
             text = "Resolved by {by}: it was not undone."
         return kind, text.format(by=event.actor, decision=event.data.get("decision", "decide"))
