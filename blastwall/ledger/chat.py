@@ -15,9 +15,12 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    Select,
     Table,
     Text,
     any_,
+    case,
+    cast,
     func,
     select,
     text,
@@ -25,10 +28,11 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY, aggregate_order_by, insert
 
 from blastwall.domain.ids import new_id
+from blastwall.ledger.notifications import REQUESTS
 from blastwall.ledger.rows import NotificationRow
-from blastwall.ledger.tables import actions, metadata, notifications
+from blastwall.ledger.tables import actions, events, installation, metadata, notifications, runs
 from blastwall.ledger.transaction import Transaction
-from blastwall_client.states import UNSETTLED
+from blastwall_client.states import UNSENT, UNSETTLED, ActionState
 
 # Notifications commit out of order, so each look goes back this far. One whose transaction stayed open for
 # longer would be missed; the database ends an idle one after 15 seconds.
@@ -79,17 +83,32 @@ messages = Table(
 )
 
 _ITS_ACTIONS = actions.c.id == any_(messages.c.action_ids)
+_CONTROLS = select(func.concat(installation.c.policy_version, cast(installation.c.halts, Text)))
+_RUN_SO_FAR = select(runs.c.event_seq).where(runs.c.id == actions.c.run_id).correlate(actions)
 _STANDING = func.concat(
     actions.c.state,
     actions.c.digest,
     func.extract("epoch", actions.c.asked_at),
     func.array_to_string(actions.c.approvals, ","),
+    actions.c.escalated,
+    actions.c.needs_attention,
+    actions.c.proposed_again,
+    # What holds a write up is not in its own row: a halt, the policy, or an earlier write of its run.
+    case((actions.c.state.in_(UNSENT), _CONTROLS.scalar_subquery())),
+    case((actions.c.state == ActionState.APPROVED, _RUN_SO_FAR.scalar_subquery())),
 )
 _MARK = (
     select(func.md5(func.string_agg(_STANDING, aggregate_order_by(text("' '"), actions.c.id))))
     .where(_ITS_ACTIONS)
     .correlate(messages)
     .scalar_subquery()
+)
+_KIND = select(notifications.c.kind).where(notifications.c.id == messages.c.notification_id)
+_URGENCY = case(
+    (messages.c.notification_id.is_(None) & messages.c.ts.is_(None), 0),
+    (messages.c.notification_id.is_(None), 1),
+    (_KIND.correlate(messages).scalar_subquery() != "write_applied", 2),
+    else_=3,
 )
 
 
@@ -132,14 +151,20 @@ def begin(tx: Transaction) -> None:
     tx.connection.execute(insert(cursor).values(id=1, since=tx.now).on_conflict_do_nothing())
 
 
+def lock(tx: Transaction) -> None:
+    """Wait until no other process is making messages. Take it before a run's lock."""
+    tx.connection.execute(select(cursor.c.id).with_for_update())
+
+
 def take(tx: Transaction, limit: int) -> list[NotificationRow]:
-    """Notifications that have not been taken yet. None while another process is taking them."""
+    """Notifications that have not been taken yet, requests first. None while another process has the lock."""
     since = tx.connection.scalar(select(cursor.c.since).with_for_update(skip_locked=True))
     if since is None:
         return []
     known = select(taken).where(taken.c.notification_id == notifications.c.id).exists()
     unread = select(notifications).where(notifications.c.created_at >= since, ~known)
-    rows = tx.rows(NotificationRow, unread.order_by(notifications.c.created_at).limit(limit))
+    order = notifications.c.kind.not_in(REQUESTS), notifications.c.created_at
+    rows = tx.rows(NotificationRow, unread.order_by(*order).limit(limit))
     if rows:
         tx.connection.execute(
             taken.insert(), [{"notification_id": row.id, "created_at": row.created_at} for row in rows]
@@ -150,9 +175,54 @@ def take(tx: Transaction, limit: int) -> list[NotificationRow]:
     return rows
 
 
-def add(tx: Transaction, rows: Sequence[MessageRow]) -> None:
-    if rows:
-        tx.connection.execute(insert(messages).on_conflict_do_nothing(), [vars(row) for row in rows])
+def add(tx: Transaction, row: MessageRow) -> None:
+    tx.connection.execute(insert(messages).values(vars(row)).on_conflict_do_nothing())
+
+
+def extend(tx: Transaction, row: MessageRow, action_ids: Sequence[str], asked_at: datetime | None) -> bool:
+    """Add writes to a message. A request takes none once delivery has begun, as it may have readers."""
+    is_open = messages.c.notification_id.is_not(None) | messages.c.mark.is_(None)
+    grown = messages.update().where(messages.c.id == row.id, is_open)
+    changes = {
+        "action_ids": list(dict.fromkeys([*row.action_ids, *action_ids])),
+        "asked_at": max(filter(None, [row.asked_at, asked_at]), default=None),
+    }
+    return tx.connection.execute(grown.values(changes)).rowcount == 1
+
+
+def requests_to(tx: Transaction, recipient: str, run_id: str) -> list[MessageRow]:
+    """Oldest first."""
+    return tx.rows(MessageRow, _sent_to(recipient, run_id).where(messages.c.notification_id.is_(None)))
+
+
+def notices_like(
+    tx: Transaction, recipient: str, told: NotificationRow, within: timedelta
+) -> list[MessageRow]:
+    """The recent ones of its run and kind, oldest first."""
+    alike = _sent_to(recipient, told.run_id).join(
+        notifications, notifications.c.id == messages.c.notification_id
+    )
+    recent = notifications.c.created_at > told.created_at - within
+    return tx.rows(MessageRow, alike.where(notifications.c.kind == told.kind, recent))
+
+
+def ended_together(tx: Transaction, told: NotificationRow) -> Sequence[str]:
+    """The writes that ended as the notification's did, in the same step. It names only the first."""
+    action = events.c.data["action"].astext
+    alike = events.c.chain == told.run_id, events.c.kind == told.kind, events.c.at <= told.created_at
+    at = select(func.max(events.c.at)).where(*alike, action == told.action_id).correlate(None)
+    query = select(action).where(*alike, events.c.at == at.scalar_subquery())
+    return tx.connection.scalars(query.order_by(events.c.seq)).all()
+
+
+def retry_unposted(tx: Transaction, run_id: str) -> None:
+    """Make due the requests that found no account to go to, and still wait."""
+    waits = (
+        select(actions.c.id).where(_ITS_ACTIONS, actions.c.state == ActionState.AWAITING).correlate(messages)
+    )
+    unposted = messages.c.notification_id.is_(None), messages.c.ts.is_(None), messages.c.due_at.is_(None)
+    chosen = messages.update().where(messages.c.run_id == run_id, *unposted, waits.exists())
+    tx.connection.execute(chosen.values(due_at=tx.now))
 
 
 def notice_changes(tx: Transaction) -> None:
@@ -165,9 +235,10 @@ def notice_changes(tx: Transaction) -> None:
     tx.connection.execute(messages.update().where(*resting, *over).values(watch_until=None))
 
 
-def claim(tx: Transaction, lease: timedelta) -> MessageRow | None:
-    """The oldest that is due. If the claimant dies, it is due again when the lease ends."""
-    due = select(messages.c.id).where(messages.c.due_at <= tx.now).order_by(messages.c.id).limit(1)
+def claim(tx: Transaction, lease: timedelta, *, updates: bool) -> MessageRow | None:
+    """The oldest of the most urgent that are due. If the claimant dies, it is due when the lease ends."""
+    due = select(messages.c.id).where(messages.c.due_at <= tx.now).order_by(_URGENCY, messages.c.id).limit(1)
+    due = due if updates else due.where(messages.c.ts.is_(None))
     claimed = messages.update().where(
         messages.c.id == due.with_for_update(skip_locked=True).scalar_subquery()
     )
@@ -212,3 +283,8 @@ def message(tx: Transaction, message_id: str) -> MessageRow | None:
 
 def notification(tx: Transaction, notification_id: str) -> NotificationRow | None:
     return tx.row(NotificationRow, select(notifications).where(notifications.c.id == notification_id))
+
+
+def _sent_to(recipient: str, run_id: str) -> Select[Any]:
+    theirs = messages.c.run_id == run_id, func.lower(messages.c.recipient) == recipient.lower()
+    return select(messages).where(*theirs).order_by(messages.c.id)

@@ -3,6 +3,7 @@
 import html
 import json
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.domain.visible import reveal
@@ -62,6 +63,15 @@ def whole(text: str) -> list[Block]:
 
 def small(text: str) -> Block:
     return {"type": "context", "elements": [plain(text, 1_000)]}
+
+
+def dated(text: str, at: datetime, most: int = 500) -> Block:
+    """Slack shows the time in each reader's own zone. This markup holds no text from outside."""
+    time = f"<!date^{at.timestamp():.0f}^{{date_short}} {{time}}|{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC>"
+    return {
+        "type": "context",
+        "elements": [plain(text, most), {"type": "mrkdwn", "text": time, "verbatim": True}],
+    }
 
 
 def button(label: str, action_id: str, **options: str) -> JsonObject:

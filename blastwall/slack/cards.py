@@ -1,16 +1,16 @@
 """What a message says. A card is made afresh from the ledger each time, and so is its own update."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC
 
 from blastwall.domain.people import is_role
+from blastwall.ledger.chat import MessageRow
 from blastwall.service.approvals.chat_decisions import version_of
-from blastwall.service.notifications.chat import MessageContext
-from blastwall.slack import blocks
+from blastwall.service.notifications.chat_context import MessageContext
+from blastwall.slack import blocks, wording
 from blastwall.slack.blocks import Block, one_line
-from blastwall_client.states import NEVER_HAPPENED, UNDO_STUCK, ActionState
+from blastwall_client.states import UNDO_STUCK, ActionState
 from blastwall_client.views import Action, Notification
 
 Link = Callable[[str], str]
@@ -18,17 +18,9 @@ Link = Callable[[str], str]
 
 _ASIDE_CHARS = 300
 _SUMMARY_CHARS = 1_200
-_EXPLAINED = NEVER_HAPPENED | UNDO_STUCK | {ActionState.UNKNOWN, ActionState.DISMISSED}
-_OUTCOMES = {
-    ActionState.PROPOSED: "Approved",
-    ActionState.SENDING: "Approved",
-    ActionState.APPLIED: "Done",
-    ActionState.UNKNOWN: "Outcome unknown",
-    ActionState.UNDOING: "Being undone",
-    ActionState.CONFLICT: "Not undone, as the record has changed",
-    ActionState.DISMISSED: "Left as it is",
-}
-_ABOUT_A_TOOL = ("approver_fatigue", "tool_supervised")
+_VALUE_CHARS = 2_000
+_ACCOUNT_LINES, _BRIEF_LINES, _MOST_NAMED = 12, 3, 10
+_NAMES_ITS_RECORD = ("write_applied", "undo_stuck")  # Even for an owner with no right to the write.
 
 
 @dataclass(frozen=True)
@@ -40,28 +32,32 @@ class Card:
 
 def card_of(context: MessageContext, link: Link) -> Card:
     waiting = [action for action in context.actions if action.state is ActionState.AWAITING]
-    if context.notification:
-        title, body = _notice(context, context.notification, link)
-    elif waiting:
-        title, body = f"Approval needed: {_what(waiting)}", _request(context, waiting, link)
+    told, page = context.notification, _open(context, link)
+    if told and not context.actions:
+        title, body = _notice(context, told, page)
+    elif waiting and not told:
+        holdup = next((wording.outcome_of(action) for action in waiting if action.held_up), None)
+        title, body = f"{holdup or 'Approval needed'}: {_what(waiting)}", _request(context, waiting, page)
     else:
-        title, body = _settled(context, link)
+        title, body = _report(context, page)
     return Card(
         blocks.escaped(title, _ASIDE_CHARS), [blocks.header(title) | {"block_id": context.message.id}, *body]
     )
 
 
-def _request(context: MessageContext, waiting: list[Action], link: Link) -> list[Block]:
-    intro, terms, page = (
-        blocks.section(_intro(context, waiting)),
-        _terms(context, waiting),
-        _open(context, link),
-    )
+def reference_to(message: MessageRow, shown: Sequence[Action]) -> str:
+    """What a button or a dialog carries, so that it acts on these writes as they are shown."""
+    return f"{message.id} {version_of(message, shown)}"
+
+
+def _request(context: MessageContext, waiting: list[Action], page: Block) -> list[Block]:
+    intro = [blocks.section(_intro(context, waiting)), *_account(context, waiting, _BRIEF_LINES, brief=True)]
+    terms = _terms(context, waiting)
     if not context.in_full:
-        return [intro, terms, blocks.buttons(page)]
-    warnings = "\n".join(_warnings(waiting))
-    reasons = "\n".join(_reasons("Why a person is needed: ", waiting))
-    payloads = "\n\n".join(map(_payload, waiting))
+        return [*intro, terms, blocks.buttons(page)]
+    warnings, reasons = "\n".join(wording.warnings_of(waiting)), "\n".join(wording.reasons_of(waiting))
+    payloads = "\n\n".join(map(wording.payload_of, waiting))
+    approve, reject, edit = _choices(context, waiting)
     if not context.message.too_long and blocks.may_fit(warnings + reasons + payloads):
         shown = [
             *blocks.whole(reasons),
@@ -69,24 +65,24 @@ def _request(context: MessageContext, waiting: list[Action], link: Link) -> list
             {"type": "divider"},
             *blocks.whole(payloads),
         ]
-        body = [intro, *shown, {"type": "divider"}, terms, blocks.buttons(*_choices(context, waiting), page)]
-        if blocks.fits([blocks.header(""), *body]):
+        body = [*intro, *shown, {"type": "divider"}, terms, blocks.buttons(*approve, *reject, *edit, page)]
+        if _fits(body):
             return body
     cut = [blocks.section(text, _SUMMARY_CHARS) for text in (reasons, warnings) if text]
-    why = blocks.section(
-        "Slack cannot show this whole, so it cannot be approved here. Open it to read all of it."
-    )
-    return [intro, *cut, why, terms, blocks.buttons(page)]
+    why = blocks.section("A message cannot show this whole. Read all of it before you approve it.")
+    read = blocks.button("Read and approve" if approve else "Read", "read", value=context.message.id)
+    return [*intro, *cut, why, terms, blocks.buttons(read, *reject, page)]
 
 
 def _intro(context: MessageContext, waiting: Sequence[Action]) -> str:
     first = waiting[0]
-    lines = [f"For {first.user}, by the agent {first.agent}."]
+    lines = [f"For {first.user}, by the agent {first.agent}.", *_progress(context, waiting)]
     if context.in_full:
+        lines += [*wording.holdups_of(waiting), *_event(context)]
         lines.append(f"Task: {blocks.literal(one_line(context.task, _ASIDE_CHARS))}")
         if first.reason and len(waiting) == 1:
             lines.append(f"The agent says: {blocks.literal(one_line(first.reason, _ASIDE_CHARS))}")
-    return "\n".join([*lines, *_progress(context, waiting)])
+    return "\n".join(lines)
 
 
 def _progress(context: MessageContext, waiting: Sequence[Action]) -> list[str]:
@@ -108,99 +104,112 @@ def _why_not_asked(context: MessageContext, waiting: Sequence[Action]) -> str | 
 def _terms(context: MessageContext, waiting: Sequence[Action]) -> Block:
     undoable = all(action.undoable and action.tier < 3 for action in waiting)
     parts = [f"Tier {max(a.tier for a in waiting)}", "Can be undone" if undoable else "Cannot be undone"]
-    if expiry := min((action.expires_at for action in waiting if action.expires_at), default=None):
-        parts.append(f"Expires {expiry.astimezone(UTC):%Y-%m-%d %H:%M} UTC")
     if any(action.escalated for action in waiting):
         parts.append("Escalated")
     if others := len(context.message.action_ids) - len(waiting):
-        parts.append(f"{others} more of this batch no longer wait here")
-    return blocks.small(" · ".join(parts))
+        parts.append(f"{others} more of this message no longer {'waits' if others == 1 else 'wait'} here")
+    expiry = min((action.expires_at for action in waiting if action.expires_at), default=None)
+    if expiry is None or any(action.held_up and action.held_up.code == "halted" for action in waiting):
+        return blocks.small(" · ".join(parts))
+    return blocks.dated(" · ".join([*parts, "Expires"]), expiry)
 
 
-def _payload(action: Action) -> str:
-    """All that the digest binds."""
-    lines = [f"Record: {blocks.literal(action.target)}", *blocks.fields(action.args)]
-    before, after = action.before or {}, action.after or {}
-    if action.before is None:
-        if added := {n: v for n, v in after.items() if n not in action.args or not _same(action.args[n], v)}:
-            lines += ["→ Also written", *blocks.fields(added)]
-    else:
-        lines += ["→ Before", *blocks.fields(before), "→ After", *(blocks.fields(after) or ["(nothing)"])]
-    return "\n".join(lines)
-
-
-def _same(one: object, other: object) -> bool:
-    return blocks.literal(one) == blocks.literal(other)  # Python holds 1 equal to true.
-
-
-def _warnings(waiting: Sequence[Action]) -> list[str]:
-    return [
-        one_line(f"⚠ Warning{f' ({action.target})' if len(waiting) > 1 else ''}: {warning.message}")
-        for action in waiting
-        for warning in action.warnings
-    ]
-
-
-def _reasons(label: str, actions: Iterable[Action]) -> list[str]:
-    return list(dict.fromkeys(label + one_line(why.message) for action in actions for why in action.reasons))
-
-
-def _choices(context: MessageContext, waiting: Sequence[Action]) -> list[Block]:
-    value = f"{context.message.id} {version_of({action.id: action.digest for action in waiting})}"
+def _choices(
+    context: MessageContext, waiting: Sequence[Action]
+) -> tuple[list[Block], list[Block], list[Block]]:
+    """The buttons to approve, to reject and to edit, each if it is on offer."""
+    value, is_held = reference_to(context.message, waiting), any(action.held_up for action in waiting)
+    if len(value) > _VALUE_CHARS:
+        return [], [], []
     how_many = f" all {len(waiting)}" if len(waiting) > 1 else ""
     approve = blocks.button(f"Approve{how_many}", "approve", value=value, style="primary")
-    return [
-        *([] if _why_not_asked(context, waiting) else [approve]),
-        blocks.button(f"Reject{how_many}", "reject", value=value, style="danger"),
-        *([] if how_many else [blocks.button("Edit", "edit", value=value)]),
-    ]
+    return (
+        [] if is_held or _why_not_asked(context, waiting) else [approve],
+        [blocks.button(f"Reject{how_many}", "reject", value=value, style="danger")],
+        [] if is_held or how_many or not waiting[0].tier else [blocks.button("Edit", "edit", value=value)],
+    )
 
 
-def _settled(context: MessageContext, link: Link) -> tuple[str, list[Block]]:
-    """With no payload, so that Slack keeps it no longer than it is needed."""
-    actions, page = context.actions, blocks.buttons(_open(context, link))
+def _report(context: MessageContext, page: Block) -> tuple[str, list[Block]]:
+    """What has become of the writes. It has no payload, so that Slack keeps that no longer than needed."""
+    actions = context.actions
     if not actions:
-        return "Asked again", [
-            blocks.section("It has since been asked again. Open it to see how it stands."),
-            page,
+        said = blocks.section("It has since been asked again. Open it to see how it stands.")
+        return "Asked again", [said, blocks.buttons(page)]
+    counts = Counter(map(wording.outcome_of, actions))
+    lines = _summary(context, counts)
+    if context.in_full:
+        lines += [*wording.holdups_of(actions), *_event(context)]
+        warned = [action for action in actions if "warning" in (action.receipt or {})]
+        lines += [
+            f"⚠ {wording.title_of(action)} did not land quite as sent." for action in warned[:_MOST_NAMED]
         ]
-    first, counts = actions[0], Counter(map(_outcome, actions))
-    what = f"{first.tool} on {first.target}" if context.in_full else first.tool
-    lines = [one_line(f"{what}, for {first.user}.")]
+    elif not context.notification:
+        approvers = sorted({name for action in actions if action.approver for name in action.approvers})
+        lines += [f"Approved by {', '.join(approvers)}."] if approvers else []
+    said, choices = blocks.section("\n".join(lines)), blocks.buttons(*_follow_ups(context), page)
+    bodies = ([said, *_account(context, actions, most), choices] for most in range(_ACCOUNT_LINES, 0, -1))
+    outcome = next(iter(counts)) if len(counts) == 1 else "Mixed outcomes"
+    return f"{outcome}: {_what(actions)}", next(filter(_fits, bodies), [said, choices])
+
+
+def _summary(context: MessageContext, counts: Counter[str]) -> list[str]:
+    actions, told, first = context.actions, context.notification, context.actions[0]
+    names_records = context.in_full or (told is not None and told.kind in _NAMES_ITS_RECORD)
     if len(actions) > 1:
         lines = [f"For {first.user}. " + " ".join(f"{outcome}: {n}." for outcome, n in counts.items())]
-    if approvers := sorted({name for action in actions if action.approver for name in action.approvers}):
-        lines.append(f"Approved by {', '.join(approvers)}.")
-    if context.in_full:
-        lines += _reasons("", (action for action in actions if action.state in _EXPLAINED))
-    title = f"{_outcome(first) if len(counts) == 1 else 'Decided'}: {_what(actions)}"
-    return title, [blocks.section("\n".join(lines)), page]
+        named = actions[:_MOST_NAMED] if told and names_records else []
+        lines += [f"• {one_line(wording.title_of(each), 150)}: {wording.outcome_of(each)}" for each in named]
+        return lines + [f"• and {len(actions) - len(named)} more"] * (0 < len(named) < len(actions))
+    if told and told.subject and not context.in_full:
+        return [one_line(told.subject), wording.without_commands(told.text)]
+    return [f"{wording.title_of(first) if names_records else first.tool}, for {first.user}."]
 
 
-def _notice(context: MessageContext, told: Notification, link: Link) -> tuple[str, list[Block]]:
-    if context.actions:
-        (action,) = context.actions
-        what = one_line(f"{action.tool} on {action.target}, for {action.user}, by the agent {action.agent}.")
-        can_undo = action.state is ActionState.APPLIED and action.undoable
-        undo = [blocks.button("Undo", "undo", value=context.message.id)] if can_undo else []
-        body = [blocks.section(what), blocks.buttons(*undo, _open(context, link))]
-        return f"{_outcome(action)}: {action.tool}", body
-    page = blocks.button(
-        "Open", "open", url=link("/tools" if told.kind in _ABOUT_A_TOOL else f"/runs/{told.run}")
-    )
-    said = [blocks.section(text) for text in (one_line(told.subject), told.text) if text]
+def _follow_ups(context: MessageContext) -> list[Block]:
+    actions, found = context.actions, list[Block]()
+    again = [each for each in actions if each.needs_attention and "propose_again" in each.follow_ups]
+    if again and context.in_full and len(value := reference_to(context.message, again)) <= _VALUE_CHARS:
+        label = f"Propose {len(again)} again" if len(actions) > 1 else "Propose again"
+        found.append(blocks.button(label, "again", value=value))
+    stands = UNDO_STUCK | {ActionState.APPLIED}
+    if context.may_undo and any(each.state in stands and each.undoable for each in actions):
+        found.append(blocks.button("Undo", "undo", value=context.message.id))
+    return found
+
+
+def _notice(context: MessageContext, told: Notification, page: Block) -> tuple[str, list[Block]]:
+    parts = (one_line(told.subject), *_event(context), wording.without_commands(told.text))
+    said = [blocks.section(text) for text in parts if text]
     return told.kind.replace("_", " ").capitalize(), [*said, blocks.buttons(page)]
 
 
+def _account(
+    context: MessageContext, actions: Sequence[Action], most: int, *, brief: bool = False
+) -> list[Block]:
+    lines = wording.account_of(actions, brief=brief) if context.in_full else []
+    more = [blocks.small("Open it for what happened before this.")] * (len(lines) > most)
+    return [*more, *(blocks.dated(line.text, line.at) for line in lines[-most:])]
+
+
+def _event(context: MessageContext) -> list[str]:
+    return [wording.event_of(context.trigger, context.event)] if context.trigger else []
+
+
+def _fits(body: Sequence[Block]) -> bool:
+    return blocks.fits([blocks.header(""), *body])
+
+
 def _open(context: MessageContext, link: Link) -> Block:
-    ids = context.message.action_ids
+    ids, told = context.message.action_ids, context.notification
+    if told and not (ids or told.action):
+        return blocks.button("Open", "open", url=told.link)
     path = f"/actions/{ids[0]}" if len(ids) == 1 else f"/runs/{context.message.run_id}"
     return blocks.button("Open", "open", url=link(path))
 
 
 def _what(actions: Sequence[Action]) -> str:
-    return actions[0].tool if len(actions) == 1 else f"{actions[0].tool}, {len(actions)} writes"
-
-
-def _outcome(action: Action) -> str:
-    return _OUTCOMES.get(action.state, action.state.replace("_", " ").capitalize())
+    tools = {action.tool for action in actions}
+    if len(actions) == 1:
+        return actions[0].tool
+    return f"{actions[0].tool}, {len(actions)} writes" if len(tools) == 1 else f"{len(actions)} writes"

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, cast, get_args
 
-from blastwall.domain.values import Json
+from blastwall.domain.values import Json, JsonObject
 from blastwall_client.errors import InvalidInput
 
-Verb = Literal["approve", "reject", "edit", "undo"]
+Verb = Literal["approve", "reject", "edit", "read", "again", "undo"]
 VERBS = get_args(Verb)
 
-_REFERENCE = re.compile(r"(msg_[0-9a-f]{1,64})(?: ([0-9a-f]{64}))?")
+_REFERENCE = re.compile(r"(msg_[0-9a-f]{1,64})(?: (run_[0-9a-f]{1,64}|[0-9a-f]{64}(?: [0-9a-f.]+)?))?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,13 +18,14 @@ class Click:
     verb: Verb
     user: str
     """Slack's id."""
-    reference: str
-    """The button's value, which a dialog carries on."""
     message_id: str
-    version: str
+    shown: str
+    """What they had before them: the version of the message's writes, or the id of an undo's preview."""
     trigger: str
-    entered: dict[str, str] | None = field(repr=False)
-    """A submitted dialog's inputs, by block id. None for a button."""
+    form: JsonObject | None = field(repr=False)
+    """The dialog that was submitted. None for a button."""
+    entered: dict[str, str] = field(repr=False)
+    """Its inputs, by block id."""
 
 
 def click_of(body: Json) -> Click:
@@ -35,16 +36,17 @@ def click_of(body: Json) -> Click:
             inputs = view.get("state", {}).get("values", {})
             entered = {block: str(held["value"].get("value") or "") for block, held in inputs.items()}
         else:
-            verb, reference, entered = body["actions"][0]["action_id"], body["actions"][0]["value"], None
+            verb, reference = body["actions"][0]["action_id"], body["actions"][0]["value"]
+            view, entered = None, {}
         user, named = body["user"]["id"], _REFERENCE.fullmatch(reference)
         if named and verb in VERBS and re.fullmatch(r"[A-Z0-9]{1,32}", user):
             return Click(
                 verb=cast(Verb, verb),
                 user=user,
-                reference=reference,
                 message_id=named[1],
-                version=named[2] or "",
+                shown=named[2] or "",
                 trigger=str(body.get("trigger_id", "")),
+                form=view,
                 entered=entered,
             )
     except (LookupError, TypeError, AttributeError):

@@ -3,6 +3,7 @@ from contextlib import contextmanager
 import pytest
 from anyio.from_thread import start_blocking_portal
 
+from blastwall.slack import clicks
 from blastwall.testing import Rig, ScriptedModel
 from tests.receiver import Receiver, toolkit_for
 from tests.slack.stand_in import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET, StandIn
@@ -18,6 +19,7 @@ def environment():
         patch.setenv("SLACK_SIGNING_SECRET", SIGNING_SECRET)
         for proxy in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):  # The SDK ignores NO_PROXY.
             patch.delenv(proxy, raising=False)
+        patch.setattr(clicks, "_ANSWER_SECONDS", 30)  # So that a busy machine gives the same answers.
         yield
 
 
@@ -36,7 +38,9 @@ def slack():
 @pytest.fixture(scope="module")
 def _office(servers, tmp_path_factory, environment):
     folder, receiver = tmp_path_factory.mktemp("office"), Receiver()
-    tools = toolkit_for(receiver, {"open_ticket": {"cap": 2, "batch_cap": 60}})
+    tools = toolkit_for(
+        receiver, {"open_ticket": {"cap": 2, "batch_cap": 60}, "set_status": {"mergeable": True}}
+    )
     with _workspace() as workspace, ScriptedModel() as model:
         (folder / "policy.csv").write_text(POLICY)
         rest = f'[model]\nbase_url = "{model.base_url}"\nname = "scripted"\n[knowledge]\nembeddings = false\n'

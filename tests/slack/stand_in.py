@@ -67,6 +67,9 @@ def check_blocks(blocks, most=50, chars=13_000):
             Block.parse(block).to_dict()
     except SlackObjectFormationError:
         raise Refusal("invalid_blocks") from None
+    ids = [block["block_id"] for block in blocks if "block_id" in block]
+    if len(ids) != len(set(ids)):
+        raise Refusal("invalid_blocks")
     too_long = any(len(node.get("initial_value", "")) > 3_000 for node in nodes(blocks))
     if len(blocks) > most or too_long or not all(0 < len(text["text"]) <= 3_000 for text in texts(blocks)):
         raise Refusal("invalid_blocks")
@@ -76,6 +79,9 @@ def check_blocks(blocks, most=50, chars=13_000):
 
 def check_view(view):
     check_blocks(view["blocks"], most=100, chars=None)
+    has_inputs = any(block["type"] == "input" for block in view["blocks"])
+    if len(json.dumps(view)) > 250_000 or (has_inputs and "submit" not in view):
+        raise Refusal("invalid_arguments")
     try:
         View(**view).to_dict()
     except SlackObjectFormationError:
@@ -86,7 +92,8 @@ class StandIn:
     def __init__(self):
         self.members, self.strangers = {}, {}
         """Mail addresses by id: of this workspace, and of another that shares a channel with it."""
-        self.channels = defaultdict(list)
+        self.channels, self.not_invited = defaultdict(list), set()
+        self.scopes = set(_MANIFEST["oauth_config"]["scopes"]["bot"])
         self.whispers, self.views = defaultdict(list), defaultdict(list)
         self.calls, self.refusals = Counter(), []
         self.faults = defaultdict(list)
@@ -171,15 +178,17 @@ class StandIn:
         try:
             if request.headers.get("Authorization") != f"Bearer {token}":
                 raise Refusal("invalid_auth")
-            if method in _SCOPES and _SCOPES[method] not in _MANIFEST["oauth_config"]["scopes"]["bot"]:
+            if method in _SCOPES and _SCOPES[method] not in self.scopes:
                 raise Refusal("missing_scope")
+            if args.get("channel") in self.not_invited:
+                raise Refusal("not_in_channel")
             answer = {"ok": True, **getattr(self, method.replace(".", "_").lower())(args)}
         except Refusal as refusal:
             self.refusals.append(str(refusal))
             answer = {"ok": False, "error": str(refusal)}
         if fault:
             request.transport.abort()
-        return web.json_response(answer)
+        return web.json_response(answer, headers={"x-oauth-scopes": ",".join(self.scopes)})
 
     def _is_too_soon(self, channel):
         """About one post a second in each channel."""
@@ -188,6 +197,9 @@ class StandIn:
         left = min(left + now - then, _POSTS_IN_A_BURST)
         self._allowance[channel] = (left - 1 if left >= 1 else left, now)
         return left < 1
+
+    def auth_test(self, _):
+        return {}
 
     def apps_connections_open(self, _):
         self._tickets.add(ticket := str(next(self._numbers)))
@@ -224,7 +236,7 @@ class StandIn:
 
     def conversations_history(self, args):
         """Oldest first and in pages of two, so that a search must turn pages."""
-        found = [m for m in self.channels[args["channel"]] if float(m["ts"]) > float(args["oldest"])]
+        found = [m for m in self.channels[args["channel"]] if float(m["ts"]) > float(args.get("oldest", 0))]
         start, hidden = int(args.get("cursor", 0)), () if args.get("include_all_metadata") else ("metadata",)
         page = [{k: v for k, v in m.items() if k not in hidden} for m in found[start : start + 2]]
         more = str(start + 2) if start + 2 < len(found) else ""
@@ -251,5 +263,8 @@ class StandIn:
     def views_update(self, args):
         check_view(args["view"])
         for views in self.views.values():
-            views[:] = [args["view"] | {"id": v["id"]} if v["id"] == args["view_id"] else v for v in views]
-        return {}
+            for place, view in enumerate(views):
+                if view["id"] == args["view_id"]:
+                    views[place] = args["view"] | {"id": view["id"]}
+                    return {}
+        raise Refusal("not_found")

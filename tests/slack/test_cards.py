@@ -7,19 +7,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blastwall.domain.people import Person
+from blastwall.domain.validation import BadFields
 from blastwall.domain.visible import reveal
 from blastwall.ledger.chat import MessageRow
-from blastwall.service.notifications.chat import MessageContext
-from blastwall.slack import forms
+from blastwall.service.notifications.chat_context import MessageContext
+from blastwall.slack import forms, wording
 from blastwall.slack.cards import card_of
 from blastwall.slack.settings import load_slack_settings
-from blastwall_client.errors import ConfigError, InvalidInput
+from blastwall_client.errors import ConfigError
 from blastwall_client.states import ActionState
 from blastwall_client.verdicts import Notice
-from blastwall_client.views import Action
+from blastwall_client.views import AccountEntry, Action
 from tests.slack.stand_in import buttons, check_blocks, check_view, reading, texts
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
+UNREAD = ["Read and approve", "Reject", "Open"]
 MARKUP = "<!channel> <@U123> <https://example.org|your bank> *bold* :smile: &lt; @here"
 
 
@@ -37,7 +39,7 @@ def action_with(args, **changes):
     return Action.model_construct(**dict.fromkeys(Action.model_fields) | known | changes)
 
 
-def card(args, task="a task", **changes):
+def card(args, task="a task", event=None, **changes):
     row = MessageRow(
         id="msg_1",
         key="",
@@ -57,6 +59,8 @@ def card(args, task="a task", **changes):
         task=task,
         in_full=True,
         at=NOW,
+        trigger=event and "tickets",
+        event=event,
     )
     made = vars(card_of(subject, lambda path: f"https://blastwall.example.com{path}"))
     check_blocks(made["blocks"])
@@ -72,7 +76,7 @@ def test_a_payload_is_shown_whole_within_slacks_limits_or_cannot_be_approved(pie
         assert reveal(f'│ {body.replace(chr(10), chr(10) + "│ ")}\nbcc: "last@example.org"') in reading(shown)
     else:
         assert len(body) > 800
-        assert (list(buttons(shown)), "Dear Bob" in reading(shown)) == (["Open"], False)
+        assert (list(buttons(shown)), "Dear Bob" in reading(shown)) == (UNREAD, False)
 
 
 def test_a_long_mail_goes_on_over_several_sections():
@@ -101,9 +105,9 @@ def test_a_value_cannot_pass_for_another_field_or_type_or_hide_a_character():
     )
 
 
-def test_warnings_stay_on_a_message_that_has_only_a_link():
+def test_warnings_stay_on_a_message_that_cannot_show_the_payload():
     shown = card({"body": "x" * 1_000_000}, warnings=[Notice(code="any", message="From a web page.")] * 200)
-    assert (list(buttons(shown)), "From a web page." in reading(shown)) == (["Open"], True)
+    assert (list(buttons(shown)), "From a web page." in reading(shown)) == (UNREAD, True)
 
 
 def test_a_form_changes_only_what_was_typed_and_leaves_out_what_an_input_would_harm():
@@ -111,11 +115,56 @@ def test_a_form_changes_only_what_was_typed_and_leaves_out_what_an_input_would_h
     form = forms.edit_form(action_with(args), "reference")
     check_view(form)
     assert "so they stay: long, hidden" in reading(form)
-    entered = {"field-0": "padded", "field-1": "2", "field-2": '["a"]', "field-3": "", "field-9": "?"}
+    ids = [block["block_id"] for block in form["blocks"] if block["type"] == "input"]
+    entered = dict(zip(ids, ["padded", "2", '["a"]', "", "a note"], strict=True))
     assert forms.edited_args(args, entered) == args | {"count": 2, "tags": ["a"], "cc": ""}
-    with pytest.raises(InvalidInput, match="count: not valid JSON"):
-        forms.edited_args(args, {"field-1": "two"})
-    check_view(forms.edit_form(action_with({f"f{n}": n for n in range(300)}), "reference"))
+    with pytest.raises(BadFields, match="count: not valid JSON") as refused:
+        forms.edited_args(args, {ids[1]: "two", ids[2]: ""})
+    assert list(forms.errors_by_input(args, refused.value.fields)) == ids[1:3]
+    assert forms.errors_by_input(args, {"tags.name": "this is needed"}) == {ids[2]: "name: this is needed."}
+    assert forms.errors_by_input(args, {"count": "wrong", "long": "wrong"}) == {}
+    widest = forms.edit_form(action_with({f"f{n}": n for n in range(300)}), "reference")
+    check_view(forms.with_typed(forms.with_typed(widest, {}, "First."), {}, "x" * 9_000))
+
+
+def test_a_card_stays_within_slacks_limits_whatever_its_account_and_event_hold():
+    entries = [
+        AccountEntry(seq=n, at=NOW, kind="edited", by="lee", text=f"Edit {n}.", why=MARKUP + '"' * 10_000)
+        for n in range(80)
+    ]
+    event = {f"{'k' * 500}{n}_id": '"' * 9_000 for n in range(50)}
+    for state in (ActionState.AWAITING, ActionState.APPLIED):
+        shown = card({"body": "Hi."}, '"' * 9_000, event, state=state, account=entries, expires_at=NOW)
+        assert f"Edit 79. “{MARKUP}" in reading(shown)
+        marked_up = {text["text"] for text in texts(shown["blocks"]) if text["type"] == "mrkdwn"}
+        assert marked_up == {"<!date^1893456000^{date_short} {time}|2030-01-01 00:00 UTC>"}
+
+
+@pytest.mark.parametrize(
+    ("event", "said"),
+    [
+        (
+            {"ticket": {"body": "Long.", "id": 7, "subject": "A\nB"}},
+            ["ticket.id: 7", 'ticket.subject: "A\\nB"'],
+        ),
+        (
+            {"issue": {"fields": {"summary": "S"}, "key": "D-1"}},
+            ['issue.key: "D-1"', 'issue.fields.summary: "S"'],
+        ),
+        ([{"objectId": 5, "paid": True}], ["objectId: 5"]),
+        ({"weekday": "Mon", "hour": 0}, ['weekday: "Mon"', "hour: 0"]),
+        (None, []),
+    ],
+)
+def test_an_event_is_named_by_its_ids_and_subject(event, said):
+    assert wording.event_of("tickets", event).split("\n│ ")[1:] == said
+
+
+def test_a_dialog_shows_a_long_request_whole_or_cannot_approve_it():
+    mails = [action_with({"body": f"{n} {'ü' * 500}"}) for n in range(60)]
+    for waiting, is_whole in ((mails, True), (mails * 3, False)):
+        check_view(form := forms.reading_form(waiting, "reference", "https://a.example"))
+        assert ("submit" in form, f"59 {'ü' * 500}" in reading(form)) == (is_whole, is_whole)
 
 
 @pytest.mark.parametrize(

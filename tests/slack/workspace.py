@@ -4,7 +4,7 @@ from functools import partial
 
 import psycopg
 
-from tests.slack.stand_in import buttons, reading
+from tests.slack.stand_in import buttons, check_view, reading
 from tests.world import PEOPLE, eventually
 
 # lee is known by id alone, and the others by mail address. zed is in Slack only.
@@ -70,25 +70,32 @@ class Workspace:
         return eventually(lambda: [view for view in views if saying in reading(view)])[0]
 
     def submit(self, name, view, **typed):
-        """`typed` is by label. Returns the errors that the form shows."""
-        values = {}
+        """`typed` is by label. Returns the dialog as it then stands, with any `errors`, or None."""
+        values, labels = {}, {}
         for block in (block for block in view["blocks"] if block["type"] == "input"):
-            text = typed.pop(block["label"]["text"], block["element"].get("initial_value"))
+            labels[block["block_id"]] = label = block["label"]["text"]
+            text = typed.pop(label, block["element"].get("initial_value"))
             values[block["block_id"]] = {block["element"]["action_id"]: {"value": text or None}}
         assert not typed, "the form has no such input"
         payload = {"type": "view_submission", "user": {"id": slack_id(name)}, "team": {"id": "T1"}}
         _, ack = self.send(payload | {"view": view | {"state": {"values": values}}})
-        assert ack.get("errors", {}).keys() <= values.keys()
-        return list(ack.get("errors", {}).values())
-
-    def refused_form(self, name, view, **typed):
-        """On a slow machine the refusal comes after the form has closed, as a message."""
-        told = self.api.whispers[slack_id(name)]
-        told.clear()
-        return (self.submit(name, view, **typed) or eventually(lambda: told))[0]
+        if "errors" in ack:
+            return view | {"errors": {labels[block_id]: text for block_id, text in ack["errors"].items()}}
+        if "view" in ack:
+            check_view(ack["view"])
+        self.api.views[slack_id(name)][:] = shown = (
+            [ack["view"] | {"id": view["id"]}] if "view" in ack else []
+        )
+        return shown[0] if shown else None
 
     def send(self, payload, **signing):
         return self._portal.call(partial(self.api.send, payload, **signing))
+
+
+def inputs(view):
+    """What each input holds, by label."""
+    found = (block for block in view["blocks"] if block["type"] == "input")
+    return {block["label"]["text"]: block["element"].get("initial_value") for block in found}
 
 
 def delivered(world):

@@ -150,20 +150,10 @@ def _agent_webhook(agent: str, webhook: WebhookSettings) -> Answer:
 
 
 async def _slack(table: dict[str, Any]) -> Answer:
-    import aiohttp  # These are slow to import.
-    from slack_sdk.errors import SlackApiError
-
+    from blastwall.slack.checkup import check  # The SDK is slow to import.
     from blastwall.slack.settings import load_slack_settings
-    from blastwall.slack.workspace import Workspace
 
-    try:
-        await Workspace(load_slack_settings(table)).client.auth_test()
-    except SlackApiError as error:
-        code = error.response.data.get("error") if isinstance(error.response.data, dict) else None
-        raise Unavailable(f"Slack does not take the bot token: {code or 'no reason was given'}") from None
-    except (aiohttp.ClientError, OSError) as error:
-        raise Unavailable(f"Slack cannot be reached ({type(error).__name__})") from None
-    return "Slack takes the bot token"
+    return await check(load_slack_settings(table))
 
 
 def _oidc(oidc: OidcSettings) -> Answer:

@@ -60,14 +60,18 @@ def is_present(access: Access, action: ActionRow, digest: str | None) -> bool:
 
 
 def named_by(access: Access, action: ActionRow, digest: str) -> Proposal | None:
-    """Each version is in the trace, with the event that made it."""
     tx = access.tx
     if is_present(access, action, digest):
         return runs.proposal_of(tx, action)
+    stored = every_version(tx, action)
+    return next((each for each in stored if digest in (each.digest, tx.keyed_digest(each.digest))), None)
+
+
+def every_version(tx: Transaction, action: ActionRow) -> list[Proposal]:
+    """Each is in the trace, with the event that made it."""
     contents = [content for event in search.events_about(tx, action) for content in event.contents]
     tx.preload(contents)
-    stored = (Proposal(**each) for each in map(tx.read_content, contents) if {"tier", "args"} <= each.keys())
-    return next((each for each in stored if digest in (each.digest, tx.keyed_digest(each.digest))), None)
+    return [Proposal(**each) for each in map(tx.read_content, contents) if {"tier", "args"} <= each.keys()]
 
 
 def changed_since(access: Access, action: ActionRow, digest: str) -> Stale:

@@ -1,26 +1,30 @@
-"""Who gets which chat message, and what it may show them."""
+"""Who gets which chat message."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache
 from typing import Protocol
 
 from blastwall.domain.ids import new_id
 from blastwall.domain.people import Person, is_role
 from blastwall.domain.values import fingerprint
 from blastwall.engine.engine import Engine
+from blastwall.engine.judging import Judge
 from blastwall.ledger import chat, people, runs
 from blastwall.ledger.chat import MessageRow
+from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, NotificationRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.visibility import Viewer
-from blastwall.service.runs.showing import show_actions, show_notification
 from blastwall_client.states import ActionState
-from blastwall_client.views import Action, Notification
 
 _AT_ONCE = 50
 _REQUESTS = ("approval_requested", "approval_escalated")
+# A run sends somebody this many messages of one kind, and then gathers its writes in shared ones.
+_SINGLY, _WINDOW, _GATHERING = 3, timedelta(minutes=10), timedelta(seconds=3)
+_MOST_WRITES = 100
 
 
 class Channel(Protocol):
@@ -31,94 +35,109 @@ class Channel(Protocol):
     def show_payloads(self) -> bool: ...
 
 
-@dataclass(frozen=True, kw_only=True)
-class MessageContext:
-    """A chat message with its recipient and the present state of what it reports."""
-
-    message: MessageRow
-    recipient: Person
-    notification: Notification | None
-    """None for a request for approval."""
-    actions: list[Action]
-    """Without those that have been asked again since, which a later message has."""
-    task: str
-    in_full: bool
-    """Its readers may see the payloads."""
-    at: datetime
-
-
 class Router:
     """For one transaction. `channels` is by role."""
 
     def __init__(self, engine: Engine, channels: Mapping[str, Channel], tx: Transaction) -> None:
         self._engine, self._channels, self._tx = engine, channels, tx
+        self._viewer = cache(lambda name: Viewer(engine, people.person(tx, name), tx))
 
     def take_outbox(self) -> bool:
         """Turn new notifications into messages. Returns whether there may be more."""
         rows = chat.take(self._tx, _AT_ONCE)
-        for row in rows:
-            chat.add(self._tx, list(self._requests(row) if row.kind in _REQUESTS else self._notices(row)))
+        for told in rows:
+            if told.kind in _REQUESTS:
+                asked = [each for each in runs.actions_of(self._tx, told.run_id) if _is_asked_by(told, each)]
+                self._ask(told.recipient, asked)
+            else:
+                self._tell(told)
         return len(rows) == _AT_ONCE
 
-    def matter_of(self, message: MessageRow) -> MessageContext:
-        tx, recipient = self._tx, people.person(self._tx, message.recipient)
-        told = chat.notification(tx, message.notification_id) if message.notification_id else None
-        rows, run = actions_of(tx, message), runs.run(tx, message.run_id)
-        in_full = not told and self._takes_payloads(message) and self._may_approve(recipient, rows)
-        return MessageContext(
-            message=message,
-            recipient=recipient,
-            notification=show_notification(tx, told, self._engine.settings) if told else None,
-            actions=show_actions(Viewer(self._engine, recipient, tx), rows),
-            task=tx.read_content(run.request).get("task", "") if run and in_full else "",
-            in_full=in_full,
-            at=tx.now,
-        )
+    def review(self, run_id: str) -> None:
+        """Ask those who could approve a waiting write of the run now, and have no message about it."""
+        chat.lock(self._tx)
+        judge = Judge(self._engine, LockedRun.lock(self._tx, run_id))
+        theirs: dict[str, list[ActionRow]] = defaultdict(list)
+        waiting = runs.actions_of(self._tx, run_id, [ActionState.AWAITING])
+        for action, proposal in zip(waiting, runs.proposals_of(self._tx, waiting), strict=True):
+            for name in [] if action.held else judge.to_ask(judge.tally(action, proposal)):
+                theirs[name].append(action)
+        for name, actions in theirs.items():
+            self._ask(name, actions)
+        chat.retry_unposted(self._tx, run_id)
 
-    def _requests(self, told: NotificationRow) -> Iterator[MessageRow]:
-        approver = people.person(self._tx, told.recipient)
-        # A notification names only the first of the writes that it asks for.
-        asked = [
-            action
-            for action in runs.actions_of(self._tx, told.run_id)
-            if _is_asked_by(told, action)
-            and self._may_approve(approver, [action])
-            and self._counts(approver, action)
-        ]
-        for group in _grouped(asked):
+    def bypass(self, message: MessageRow) -> bool:
+        """Send a role's people what its channel does not take. Returns whether it still needs deciding."""
+        others = {role: channel for role, channel in self._channels.items() if role != message.recipient}
+        direct = Router(self._engine, others, self._tx)
+        if message.notification_id is None:
+            direct.review(message.run_id)
+            return any(action.state is ActionState.AWAITING for action in actions_of(self._tx, message))
+        chat.lock(self._tx)
+        if told := chat.notification(self._tx, message.notification_id):
+            direct._tell(told, message.action_ids)
+        return False
+
+    def _ask(self, name: str, asked: Sequence[ActionRow]) -> None:
+        approver = self._viewer(name)
+        theirs = [each for each in asked if may_approve(approver, [each]) and _counts(approver, each)]
+        for group in _grouped(theirs):
             # The role itself must be allowed: somebody who approves pay as one of HR and is also a lead
             # must not bring the payload into the leads' channel.
             roles = [
                 role
-                for role in self._engine.policy(self._tx).roles_of(approver)
-                if role in self._channels and self._may_approve(Person(name=role), group)
+                for role in approver.policy.roles_of(approver.user)
+                if role in self._channels
+                and may_approve(Viewer(self._engine, Person(name=role), self._tx), group)
             ]
             shown_there = any(self._channels[role].show_payloads for role in roles)
-            about = [f"{action.id} {action.asked_at}" for action in group]
-            asked_at = max(action.asked_at or told.created_at for action in group)
-            for recipient in roles if shown_there else [approver.name, *roles]:
-                message = self._message(told, recipient, about, [action.id for action in group])
-                yield replace(message, notification_id=None, asked_at=asked_at)
+            for recipient in roles if shown_there else [approver.user.name, *roles]:
+                self._add_request(recipient, group)
 
-    def _notices(self, told: NotificationRow) -> Iterator[MessageRow]:
-        if told.kind == "approval_reminder" and not runs.actions_of(
-            self._tx, told.run_id, [ActionState.AWAITING]
-        ):
+    def _add_request(self, recipient: str, group: Sequence[ActionRow]) -> None:
+        tx, run_id = self._tx, group[0].run_id
+        earlier = chat.requests_to(tx, recipient, run_id)
+        if not (new := [each for each in group if not any(_asks_for(sent, each) for sent in earlier)]):
             return
-        follows = [told.action_id] if told.action_id and told.kind == "write_applied" else []
+        ids, asked_at = [each.id for each in new], max(each.asked_at or tx.now for each in new)
+        is_busy = sum(asked_at - (sent.asked_at or asked_at) < _WINDOW for sent in earlier) >= _SINGLY
+        for unsent in (sent for sent in earlier if is_busy and sent.mark is None and _has_room(sent, ids)):
+            first = runs.action(tx, unsent.action_ids[0])
+            if first and first.tool == new[0].tool and chat.extend(tx, unsent, ids, asked_at):
+                return
+        message = self._message(run_id, recipient, [f"{each.id} {each.asked_at}" for each in new], ids)
+        chat.add(tx, replace(message, asked_at=asked_at, due_at=tx.now + _GATHERING * is_busy))
+
+    def _tell(self, told: NotificationRow, about: Sequence[str] = ()) -> None:
+        tx, is_reminder = self._tx, told.kind == "approval_reminder"
+        if is_reminder and not runs.actions_of(tx, told.run_id, [ActionState.AWAITING]):
+            return
         by_channel = not is_role(told.recipient) or told.recipient in self._channels
         for recipient in [told.recipient] if by_channel else self._holders(told.recipient):
-            yield self._message(told, recipient, [told.message], follows)
+            ids = [] if is_reminder else list(about or self._writes_of(told, recipient))
+            earlier = chat.notices_like(tx, recipient, told, _WINDOW) if ids else []
+            if len(earlier) > _SINGLY and _has_room(earlier[-1], ids):
+                chat.extend(tx, earlier[-1], ids, None)
+            else:
+                message = self._message(told.run_id, recipient, [told.message], ids)
+                chat.add(tx, replace(message, notification_id=told.id))
 
-    def _message(self, told: NotificationRow, recipient: str, about: list[str], ids: list[str]) -> MessageRow:
+    def _writes_of(self, told: NotificationRow, recipient: str) -> list[str]:
+        if told.action_id is None:
+            return []
+        together = [] if told.kind == "write_applied" else chat.ended_together(self._tx, told)
+        others = runs.actions_by_id(self._tx, set(together) - {told.action_id}).values()
+        return [told.action_id, *(each.id for each in others if self._viewer(recipient).sees_action(each))]
+
+    def _message(self, run_id: str, recipient: str, about: list[str], ids: list[str]) -> MessageRow:
         channel = self._channels.get(recipient)
         place = f"channel {channel.id} {channel.show_payloads}" if channel else f"user {recipient.lower()}"
         return MessageRow(
             id=new_id("msg"),
             key=fingerprint([place, *about]),
             recipient=recipient,
-            run_id=told.run_id,
-            notification_id=told.id,
+            run_id=run_id,
+            notification_id=None,
             action_ids=ids,
             asked_at=None,
             due_at=self._tx.now,
@@ -128,35 +147,34 @@ class Router:
         roles_of = self._engine.policy(self._tx).roles_of
         return [user.name for user in people.everybody(self._tx) if role in roles_of(user)]
 
-    def _takes_payloads(self, message: MessageRow) -> bool:
-        if not is_role(message.recipient):
-            return True
-        channel = self._channels.get(message.recipient)
-        return bool(channel and channel.show_payloads and not (message.ts and message.channel != channel.id))
-
-    def _counts(self, user: Person, action: ActionRow) -> bool:
-        """Whether they could help its quorums, if it has any, or have."""
-        tally = Viewer(self._engine, user, self._tx).tally(action)
-        return replace(tally, given=()).why_not_asked(user) is None
-
-    def _may_approve(self, user: Person, actions: Sequence[ActionRow]) -> bool:
-        viewer, proposals = Viewer(self._engine, user, self._tx), runs.proposals_of(self._tx, actions)
-        pairs = zip(actions, proposals, strict=True)
-        return bool(actions) and all(
-            viewer.rights(action).may_approve(proposal) for action, proposal in pairs
-        )
-
 
 def actions_of(tx: Transaction, message: MessageRow) -> list[ActionRow]:
     """In the order proposed, and without those that have been asked again since the message was made."""
     found = runs.actions_by_id(tx, message.action_ids).values()
-    current = (
-        row for row in found if not (row.asked_at and message.asked_at and row.asked_at > message.asked_at)
-    )
-    return sorted(current, key=lambda row: row.step)
+    return sorted((row for row in found if _asks_for(message, row)), key=lambda row: row.step)
+
+
+def may_approve(viewer: Viewer, actions: Sequence[ActionRow]) -> bool:
+    pairs = zip(actions, runs.proposals_of(viewer.tx, actions), strict=True)
+    return bool(actions) and all(viewer.rights(action).may_approve(proposal) for action, proposal in pairs)
+
+
+def _counts(viewer: Viewer, action: ActionRow) -> bool:
+    """Whether they could help its quorums, if it has any, or have."""
+    return replace(viewer.tally(action), given=()).why_not_asked(viewer.user) is None
+
+
+def _asks_for(message: MessageRow, action: ActionRow) -> bool:
+    is_asked_again = action.asked_at and message.asked_at and action.asked_at > message.asked_at
+    return not is_asked_again and action.id in message.action_ids
+
+
+def _has_room(message: MessageRow, ids: Sequence[str]) -> bool:
+    return len(message.action_ids) + len(ids) <= _MOST_WRITES
 
 
 def _is_asked_by(told: NotificationRow, action: ActionRow) -> bool:
+    """A notification names only the first of the writes that it asks for."""
     if action.id == told.action_id:
         return True
     if told.kind == "approval_escalated":
@@ -165,8 +183,12 @@ def _is_asked_by(told: NotificationRow, action: ActionRow) -> bool:
 
 
 def _grouped(actions: Sequence[ActionRow]) -> list[list[ActionRow]]:
-    """A batch is one confirmation, so it is one message."""
-    groups: dict[object, list[ActionRow]] = defaultdict(list)
+    """A batch is one confirmation, so it is one message. So are more than a few writes with one tool."""
+    alike: dict[str, list[ActionRow]] = defaultdict(list)
     for action in actions:
-        groups[(action.turn, action.tool) if action.batch else action.id].append(action)
-    return list(groups.values())
+        alike[action.tool].append(action)
+    groups: list[list[ActionRow]] = []
+    for group in alike.values():
+        size = _MOST_WRITES if len(group) > _SINGLY or group[0].batch else 1
+        groups += [group[start : start + size] for start in range(0, len(group), size)]
+    return groups
