@@ -44,7 +44,7 @@ def plain_errors(errors: Iterable[Mapping[str, Any]], given: Any) -> dict[str, s
     found: dict[str, str] = {}
     # Of a union's branches, the one that got furthest is the one that was meant.
     for error in sorted(errors, key=lambda each: (each["type"].endswith("_type"), -len(each["loc"]))):
-        names, items, value = [], [], given
+        names, items, value = list[str](), list[str](), given
         for part in error["loc"]:
             if isinstance(value, list) and isinstance(part, int) and part < len(value):
                 items.append(f"item {part + 1}" if len(value) > 1 else "")

@@ -43,7 +43,7 @@ def expire_if_due(locked: LockedRun, action: ActionRow) -> ActionRow:
     if controls.read(locked.tx).is_halted(action.tool):  # Nobody can approve it, so it goes on waiting.
         locked.note(action, "expiry_extended")
         return locked.update_action(action, expires_at=locked.now + _EXTENSION, held=True)
-    when, setbacks = "before anybody decided", []
+    when, setbacks = "before anybody decided", list[dict[str, str]]()
     if action.state is ActionState.APPROVED:
         when = "before it could be sent"
         setbacks = locked.tx.read_content(action.note).get("reasons", []) if action.deferrals else []

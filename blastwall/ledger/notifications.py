@@ -78,7 +78,8 @@ class Mailbox:
 
     @property
     def _seen(self) -> ColumnElement[bool]:
-        return _note.read_by.overlap([self.name.lower(), "*"])
+        seen: ColumnElement[bool] = _note.read_by.overlap([self.name.lower(), "*"])
+        return seen
 
     @property
     def _unread(self) -> ColumnElement[bool]:

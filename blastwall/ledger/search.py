@@ -105,7 +105,8 @@ def find_runs(tx: Transaction, chosen: Selection, cursor: str | None, limit: int
 def first_read_with(tx: Transaction, run_id: str, tool: str) -> int | None:
     """Its step."""
     query = select(func.min(steps.c.step)).where(steps.c.run_id == run_id, *_reads_with(tool))
-    return tx.connection.scalar(query)
+    step: int | None = tx.connection.scalar(query)
+    return step
 
 
 def matching_writes(tx: Transaction, run: RunRow, chosen: Selection) -> list[ActionRow]:

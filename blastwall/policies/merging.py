@@ -38,7 +38,7 @@ def original_values(before: JsonObject, older: list[tuple[JsonObject, JsonObject
 
     It stops at a value that none of them wrote, as that is somebody's edit between two writes.
     """
-    original, edited = dict(before), set()
+    original, edited = dict(before), set[str]()
     for earlier, written in older:
         for name in (original.keys() & earlier.keys()) - edited:
             if same_field(name, original, written):

@@ -32,7 +32,7 @@ class ActionCalls:
 
     @operation
     def actions(
-        self, *, limit: int | None = None, **filters: str | list[str] | datetime | None
+        self, /, *, limit: int | None = None, **filters: str | list[str] | datetime | None
     ) -> Exchange[list[Action]]:
         """Newest first, by user, agent, tool, target, run, state, since and until."""
         return pages(Page[Action], "/actions", limit, **filters)
@@ -42,7 +42,9 @@ class ActionCalls:
         return pages(Page[Change], "/history", target=target, system=system)
 
     @operation
-    def approvals(self, *, limit: int | None = None, **filters: str | float | None) -> Exchange[list[Action]]:
+    def approvals(
+        self, /, *, limit: int | None = None, **filters: str | float | None
+    ) -> Exchange[list[Action]]:
         """Oldest first, by tool, user, min_amount and max_amount."""
         return pages(Page[Action], "/approvals", limit, **filters)
 
@@ -118,6 +120,7 @@ class ActionCalls:
     @operation
     def undo(
         self,
+        /,
         *,
         dry_run: bool = False,
         force: bool = False,

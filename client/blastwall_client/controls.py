@@ -39,7 +39,7 @@ class ControlCalls:
         return items(post(Page[Halt], "/resume", tool=tool, reason=reason))
 
     @operation
-    def explain(self, **subject: str | JsonObject | None) -> Exchange[Explanation]:
+    def explain(self, /, **subject: str | JsonObject | None) -> Exchange[Explanation]:
         """A past `action`; or a `tool` with `args`, or with `target` and `attributes`, for a `user`."""
         return post(Explanation, "/policy/explain", **subject)
 

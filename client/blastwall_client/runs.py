@@ -35,7 +35,7 @@ class RunCalls:
         return _start(task, id=id, agent=agent, planner=planner, thread=thread, dry_run=dry_run)
 
     @operation
-    def run(self, task: str, **options: Any) -> Exchange[Run]:
+    def run(self, /, task: str, **options: Any) -> Exchange[Run]:
         """`start`, then `wait`."""
         return (yield from _wait((yield from _start(task, **options)).id, None))
 
@@ -101,7 +101,7 @@ class RunCalls:
 
     @operation
     def runs(
-        self, *, limit: int | None = None, **filters: str | bool | datetime | None
+        self, /, *, limit: int | None = None, **filters: str | bool | datetime | None
     ) -> Exchange[list[Run]]:
         """Newest first, by id, user, agent, tool, target, status, kind, thread, previews, since and until."""
         return pages(Page[Run], "/runs", limit, **filters)

@@ -106,7 +106,7 @@ class Argument(Section):
                 key: NotRequired[one._part(key)] if one.optional else one._part(key)
                 for key, one in self.fields.items()
             }
-            made = TypedDict(re.sub(r"\W", "_", name, flags=re.ASCII), parts)  # type: ignore[operator]
+            made = TypedDict(re.sub(r"\W", "_", name, flags=re.ASCII), parts)  # type: ignore[misc]
             kind = with_config(ConfigDict(extra="forbid", allow_inf_nan=False))(made)
         else:
             kind = _PLAIN[self.type]

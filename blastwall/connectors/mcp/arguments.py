@@ -110,7 +110,9 @@ def _declared(parts: list[tuple[JsonObject, bool]]) -> JsonObject:
             else:
                 possible.setdefault(name, []).append(one)
     choices = {name: {"anyOf": ones} for name, ones in possible.items() if name not in certain}
-    only_required = {name: {} for part, _ in parts for name in part.get("required", ())}
+    only_required: dict[str, dict[str, object]] = {
+        name: {} for part, _ in parts for name in part.get("required", ())
+    }
     declared = certain | choices
     return declared | {name: one for name, one in only_required.items() if name not in declared}
 

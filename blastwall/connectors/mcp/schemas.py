@@ -50,7 +50,7 @@ class Checker:
 
     def __init__(self, schema: JsonObject) -> None:
         """Raises ValueError for a broken schema."""
-        self._kind = extend(_draft_of(schema), {"pattern": _check_pattern})
+        self._kind = extend(_draft_of(schema), {"pattern": _check_pattern})  # type: ignore[no-untyped-call]
         self._schema = rewritten(schema, _prepared)
 
     def errors_in(self, value: JsonObject) -> list[ValidationError]:
@@ -79,7 +79,7 @@ def _draft_of(schema: JsonObject) -> Any:
     errors = []
     for draft in (named, Draft7Validator, Draft4Validator):
         try:
-            draft.check_schema(schema, format_checker=None)
+            draft.check_schema(schema, format_checker=None)  # type: ignore[call-arg]
         except SchemaError as error:
             errors.append(error.message)
         else:

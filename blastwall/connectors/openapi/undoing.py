@@ -43,6 +43,7 @@ def restoring(write: Operation, body: Schema, routes: Routes) -> Restoring:
         raise NoUndo("no GET of the same path shows the old values")
     if not body.writable:
         raise NoUndo("its body has no described fields")
+    select: str | None
     record, wrap = read.answer, _envelope(body) if len(body.writable) == 1 else None
     if wrap and wrap in record.readable and not _has_id(record):
         body, select = body.writable[wrap], wrap

@@ -6,7 +6,7 @@ import unicodedata
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import DOMAIN
@@ -112,7 +112,7 @@ def _join(
     table = _load(place / "table", connection, settings.table, settings.database_schema)
     alias = table.alias()
     columns = {
-        called: replace(column, sql=cast("sa.Column[Any]", alias.c[called]))
+        called: replace(column, sql=alias.c[called])
         for called, column in _columns(table, connection.dialect.name).items()
     }
     key = settings.key or [column.name for column in table.primary_key]

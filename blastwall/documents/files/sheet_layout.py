@@ -49,13 +49,14 @@ def layout_of(package: Package, part: str) -> Layout:
     tags = [f"{{*}}{name}" for name in ("row", "col", "mergeCell", "oddHeader", "oddFooter")]
     with package.open(part) as content:
         for _, element in etree.iterparse(content, tag=tags, resolve_entities=False):
-            if element.tag.endswith("mergeCell"):
+            tag = etree.QName(element).localname
+            if tag == "mergeCell":
                 left, top, right, bottom = range_boundaries(element.get("ref", "A1"))
                 if left and top and right and bottom:
                     merge = Merge(top, bottom, left - 1, min(right, limits.COLUMNS) - 1)
                     layout.merges.setdefault(top, []).append(merge)
-            elif element.tag.endswith(("Header", "Footer")):
-                layout.left_out[f"page {element.tag[-6:].lower()}"] += bool(element.text)
+            elif tag.endswith(("Header", "Footer")):
+                layout.left_out[f"page {tag.removeprefix('odd').lower()}"] += bool(element.text)
             layout.hides = layout.hides or element.get("hidden") in ("1", "true")
             element.clear()
     layout.left_out["embedded file"] = len(package.linked(part, "oleObject", "package"))

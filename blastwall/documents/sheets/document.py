@@ -30,7 +30,7 @@ def add_sheets(draft: Draft, sheets: Mapping[str, Iterable[tuple[int, Sequence[A
     if len(draft.tables) == 1:
         draft.tables[0] = replace(draft.tables[0], place="")
     # These rows are in the text, so nothing is left out, but a count should not surprise anybody.
-    if asides := [f"{table.place} {rows}".strip() for table in draft.tables if (rows := _asides(table))]:
+    if asides := [f"{table.place} {aside}".strip() for table in draft.tables if (aside := _asides(table))]:
         listed = shorten("; ".join(asides), _LISTED_CHARS)
         draft.notes.append(f"totals and headings within a table count in no sum: {listed}")
 

@@ -159,7 +159,7 @@ def _resolve(
 ) -> Action:
     (action,), name = actions, access.caller.user.name
     if action.state is not ActionState.UNKNOWN:  # The caller has resolved it before.
-        if action.state != request.outcome:
+        if action.state is not ActionState(request.outcome):
             raise Stale(f"you have resolved the write as {action.state} already", code="already_decided")
         return show_action(access, action)
     if request.outcome == "failed":

@@ -78,7 +78,7 @@ def _payload(tool: WriteTool, args: JsonObject) -> JsonObject:
 
 def _merged(seen: JsonObject, mine: JsonObject, present: JsonObject, place: str = "") -> JsonObject:
     """The present payload, with the changes that lead from `seen` to `mine`."""
-    merged = {}
+    merged: JsonObject = {}
     for name in present | mine:
         was, own, now = (canonical([each[name]] if name in each else []) for each in (seen, mine, present))
         if own == was or now in (was, own):

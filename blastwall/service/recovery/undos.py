@@ -152,7 +152,7 @@ def _create(access: Access, request: Undo, chosen: Chosen, terms: JsonObject) ->
     )
     locked = LockedRun.create(tx, run)
     assert locked is not None
-    nature = {"dry_run": run.dry_run, "writes": len(chosen.actions), "preview": request.preview}
+    nature: JsonObject = {"dry_run": run.dry_run, "writes": len(chosen.actions), "preview": request.preview}
     locked.record("run_started", run.request, actor=name, **nature | how | standing_of(access))
     enlist(locked, chosen.actions, name, force=request.force, merge=request.merge)
     return locked
