@@ -328,7 +328,6 @@ def test_a_card_shows_a_quorums_progress_and_keeps_its_buttons_for_the_others(of
     own, other = (slack.message(name, action, "1 of 2 from role:leads: lee") for name in ("lee", "max"))
     assert (list(buttons(own)), mails(world, "quorum@example.com")) == (["Reject", "Edit", "Open"], [])
     slack.click("max", other, "Approve")
-    done = reading(slack.message("lee", action, "Done: send_mail"))
-    assert ("lee gave one of the approvals" in done, "Approved by max." in done) == (True, True)
+    assert "Approved by lee, max." in reading(slack.message("lee", action, "Done: send_mail"))
     assert mails(world, "quorum@example.com") == ["Hello."]
     world.set_policy(POLICY)
