@@ -26,6 +26,7 @@ from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, UndoRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.resending import key_is_remembered
+from blastwall.tools import Conflict
 from blastwall.tools.definitions import WriteTool
 from blastwall.tools.running import explain
 from blastwall_client.states import ActionState, RunKind, UndoOutcome
@@ -158,6 +159,10 @@ async def _inspect(job: _Job) -> tuple[Finding, Ending | None]:
         return examination.unread()
     try:
         now = await undo.current()
+    except Conflict as error:  # The record is out of this undo's reach, also under force.
+        if not job.others.foreseen:
+            return Finding(), (UndoOutcome.CONFLICT, Notice(code="conflict", message=explain(error)))
+        now = checks.as_written(undo.proposal, undo.outcome)  # The undo of a newer write may bring it back.
     except Exception as error:  # noqa: BLE001 (unchecked, the undo could overwrite somebody's change)
         if undo.entry.force:
             return examination.unread()

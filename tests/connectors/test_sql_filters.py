@@ -71,7 +71,7 @@ def test_a_soft_deleted_row_is_out_of_reach_at_every_step(shop):
         with pytest.raises(Conflict):
             action.apply()
     for action in done:
-        with pytest.raises(Refused, match="filters keep customers"):
+        with pytest.raises(Conflict, match="filters keep customers"):
             action.current()
         with pytest.raises(Conflict, match="filters keep customers"):
             action.undo(force=True)
@@ -81,12 +81,51 @@ def test_a_soft_deleted_row_is_out_of_reach_at_every_step(shop):
 def test_a_write_that_marks_a_row_deleted_can_be_undone(shop):
     tools = shop.tools("customers", 'writable = ["note", "deleted_at"]\nwhere.deleted_at = { null = true }')
     noted, deleted = tools.do("update", id=1, note="x"), tools.do("update", id=1, deleted_at="2030-01-03")
-    assert (tools.ids(), noted.current()) == ([2, 4], {"note": "x"})
-    with pytest.raises(Conflict, match="filters keep"):
-        noted.undo()
+    assert (tools.ids(), deleted.current()) == ([2, 4], {"deleted_at": "2030-01-03"})
+    for step in (noted.current, noted.undo):
+        with pytest.raises(Conflict, match="filters keep"):
+            step()
     deleted.undo()
     noted.undo()
     assert shop.run("SELECT note, deleted_at FROM customers WHERE id = 1") == [(None, None)]
+
+
+def test_force_does_not_unlock_a_row_that_somebody_else_has_locked(shop):
+    tools = shop.tools("customers", 'writable = ["state"]\nwrite_where.state = { not = "locked" }')
+    won = tools.do("update", id=1, state="won")
+    shop.run("UPDATE customers SET state = 'locked' WHERE id = 1")
+    with pytest.raises(Conflict, match="filters keep"):
+        won.undo(force=True)
+    assert shop.run("SELECT state FROM customers WHERE id = 1") == [("locked",)]
+
+
+@pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
+def test_an_undos_preview_foresees_the_filters(shop, make_world):
+    config = f"""
+        [connectors.shop]
+        type = "sql"
+        url = "{shop.url}"
+        tables.customers = {{ writable = ["note", "state"], where.state = {{ not = "gone" }} }}
+        [connectors.shop.tools.edit]
+        do = "update"
+        table = "customers"
+        {DECLARED}
+    """
+    world = make_world(config, "p, ana, use, edit, *, true, allow\np, ana, unasked, edit, *, true, allow\n")
+    run, ana = world.outside(), world.ana
+    for args in ({"id": 1, "note": "x"}, {"id": 1, "state": "gone"}, {"id": 2, "note": "x"}):
+        assert run.write("edit", **args).state == "applied"
+    run.finish()
+    shop.run("UPDATE customers SET state = 'gone' WHERE id = 2")
+
+    def outcomes(**how):
+        return sorted(entry.outcome for entry in ana.wait(ana.undo(run=run.id, **how).id, 60).undo)
+
+    for force in (False, True):
+        assert outcomes(dry_run=True, force=force) == ["conflict", "would_undo", "would_undo"]
+    assert outcomes() == ["conflict", "undone", "undone"]
+    rows = shop.run("SELECT state, note FROM customers WHERE id < 3 ORDER BY id")
+    assert rows == [("open", None), ("gone", "x")]
 
 
 def test_an_insert_stays_within_the_filters(shop):
@@ -102,7 +141,7 @@ def test_an_insert_stays_within_the_filters(shop):
     assert shop.run("SELECT count(*) FROM customers") == [(5,)]
 
 
-def test_an_undo_takes_the_undoers_own_attribute(shop):
+def test_only_force_or_a_later_change_takes_the_undoers_own_attribute(shop):
     settings = 'writable = ["note", "region"]\nrows.region = "user.region"\n'
     tools = shop.tools("customers", settings)
     rows = shop.run("SELECT * FROM customers ORDER BY id")
@@ -112,10 +151,15 @@ def test_an_undo_takes_the_undoers_own_attribute(shop):
         for directory in (US, {}):
             with pytest.raises(Conflict, match="from lee"):
                 action.undo(user="lee", directory=directory, force=True)
-        action.undo(user="lee")
+        action.undo(user="lee", directory={})
+    changed = tools.do("update", id=1, note="x", ctx=eu())
+    shop.run("UPDATE customers SET note = 'Private' WHERE id = 1")
+    with pytest.raises(Conflict, match="from lee"):
+        changed.current(user="lee", directory=US)
+    changed.undo(user="lee", force=True)
     tools.do("update", id=1, region="US", ctx=eu()).undo()
     open_to_all = shop.tools("customers", settings + "undo_any_row = true")
-    open_to_all.do("update", id=1, note="x", ctx=eu()).undo(user="lee", directory={})
+    open_to_all.do("update", id=1, note="x", ctx=eu()).undo(user="lee", directory={}, force=True)
     assert shop.run("SELECT * FROM customers ORDER BY id") == rows
 
 

@@ -87,7 +87,7 @@ class TableSettings(Section):
     fill: _FromUser = Field(default_factory=dict)
     """Set on insert, and limits nothing."""
     undo_any_row: StrictBool = False
-    """An undo is not limited by the attributes of whoever asks for it."""
+    """No undo is limited by the attributes of whoever asks for it, not even a forced one."""
 
     @model_validator(mode="before")
     @classmethod

@@ -31,8 +31,6 @@ class RowWrite(PartialWrite):
     timeout: ClassVar[float]
     columns: ClassVar[Mapping[str, Column]]
     """By field name."""
-    moves_rows: ClassVar[bool] = False
-    """It can take a row out of a filter, as by marking it deleted."""
 
     def apply(self, ctx: Context) -> JsonObject:
         return keys.write_once(self.table.database, ctx, self.timeout, lambda db: self._apply(db, ctx))
@@ -51,41 +49,54 @@ class RowWrite(PartialWrite):
 
     def current(self, ctx: Context, receipt: JsonObject) -> JsonObject | None:
         table, names, key = self.table, self._watched(), self._key(receipt)
-        # This write may have moved the row out of a filter, or a newer one that will be undone first.
-        moved = {*names} if self.moves_rows else set()
-        filters = [
-            one
-            for one in table.undo_filter
-            if not one.depends_on & (moved if one.source else {*table.writable})
-        ]
         with table.database.reading(self.timeout) as connection:
-            row = table.read(connection, key, names)
-            if row and not self._is_within(connection, ctx, key, filters):
-                raise Refused(self._out_of_reach(ctx, key))
+            row = table.read(connection, key, self._written())
+            self._undo_filters(connection, ctx, row, receipt)
         return None if row is None else _pick(row, names)
 
     def _undo_within_filter(
         self, connection: sa.Connection, ctx: Context, key: JsonObject, receipt: JsonObject
     ) -> None:
         """The row must be within the filter, or be brought back into it. Raising rolls back."""
-        table, filters = self.table, self.table.undo_filter
-        exists = table.read(connection, key, [], lock=True) is not None
-        was_within = exists and self._is_within(connection, ctx, key, filters)
-        if exists and not (was_within or self.moves_rows):
-            raise Conflict(self._out_of_reach(ctx, key))
+        row = self.table.read(connection, key, self._written(), lock=True)
+        filters = self._undo_filters(connection, ctx, row, receipt)
+        was_within = row is not None and self._is_within(connection, ctx, key, filters)
         self._undo(connection, ctx, key, receipt)
-        if was_within or table.read(connection, key, []) is None:
+        if was_within or self.table.read(connection, key, []) is None:
             return
         if not self._is_within(connection, ctx, key, filters):
-            raise Conflict(self._out_of_reach(ctx, key))
+            raise self._out_of_reach(ctx, key)
+
+    def _undo_filters(
+        self, connection: sa.Connection, ctx: Context, row: JsonObject | None, receipt: JsonObject
+    ) -> Sequence[Filter]:
+        """Those that hold for this undo. A conflict if the row fails one, unless this write made it fail."""
+        filters = self.table.undo_filter
+        is_untouched = (
+            row is None
+            or _is_as_written(ctx, row, self._written(), receipt)
+            or (ctx.before and not _differing(row, ctx.before, ctx.before))
+        )
+        if is_untouched and not ctx.force:  # Nobody's later change is shown or lost, so the policy decides.
+            filters = [one for one in filters if one.join or not one.source]
+        if row is not None:
+            moved = self._moved(ctx, row, receipt)
+            others = [one for one in filters if not one.depends_on & moved]
+            if not self._is_within(connection, ctx, row, others):
+                raise self._out_of_reach(ctx, row)
+        return filters
+
+    def _moved(self, ctx: Context, row: JsonObject, receipt: JsonObject) -> set[str]:
+        """The columns by which this write may have taken the row out of a filter."""
+        return set()
 
     def _is_within(
         self, connection: sa.Connection, ctx: Context, key: JsonObject, filters: Sequence[Filter]
     ) -> bool:
         return not filters or self.table.read(connection, key, [], conditions(filters, ctx)) is not None
 
-    def _out_of_reach(self, ctx: Context, key: JsonObject) -> str:
-        return f"The table's filters keep {self.table.label(key)} from {ctx.user}."
+    def _out_of_reach(self, ctx: Context, key: JsonObject) -> Conflict:
+        return Conflict(f"The table's filters keep {self.table.label(key)} from {ctx.user}.")
 
     def _check_admitted(
         self, connection: sa.Connection, ctx: Context, values: JsonObject, filters: Iterable[Filter]
@@ -109,6 +120,10 @@ class RowWrite(PartialWrite):
     @abstractmethod
     def _watched(self) -> list[str]:
         """The columns of `current`."""
+
+    def _written(self) -> list[str]:
+        """The columns that the write has set or deleted."""
+        return self._watched()
 
     def _given(self) -> JsonObject:
         return {
@@ -162,8 +177,7 @@ class RowWrite(PartialWrite):
         return row
 
     def _check_untouched(self, ctx: Context, row: JsonObject, names: list[str], receipt: JsonObject) -> None:
-        written = receipt.get("written") or fingerprint(_pick(ctx.after or {}, names))
-        if fingerprint(_pick(row, names)) != written:
+        if not _is_as_written(ctx, row, names, receipt):
             raise Conflict(f"Someone has changed {self.table.label(row)} since it was written.")
 
     def _check_restored(self, connection: sa.Connection, key: JsonObject, before: JsonObject) -> None:
@@ -200,12 +214,15 @@ class Insert(RowWrite):
         shown = {*self.table.readable, *(one.column.name for one in self.table.fill)}
         return self.table.steady(name for name in self.table.columns if name in shown)
 
+    def _written(self) -> list[str]:
+        return self.table.steady(self.table.columns)
+
     def _apply(self, connection: sa.Connection, ctx: Context) -> JsonObject:
         table = self.table
         values = self._given() | filled(table.fill, ctx)
         if _differing(values, ctx.after, [one.column.name for one in table.fill if one.source]):
             raise Conflict(f"The directory fields of {ctx.user} have changed since the preview.")
-        names = table.steady(table.columns)
+        names = self._written()
         row = self._read_back(connection, table.insert(connection, values), names)
         if not self._is_within(connection, ctx, row, table.write_filter):
             raise Refused(f"The new {table.record} would be outside the table's filters for {ctx.user}.")
@@ -213,8 +230,7 @@ class Insert(RowWrite):
         return self._receipt(ctx, row, names)
 
     def _undo(self, connection: sa.Connection, ctx: Context, key: JsonObject, receipt: JsonObject) -> None:
-        table = self.table
-        names = table.steady(table.columns)
+        table, names = self.table, self._written()
         row = table.read(connection, key, names, lock=True)
         if row is None:
             return
@@ -233,8 +249,6 @@ class Insert(RowWrite):
 
 
 class Update(RowWrite):
-    moves_rows: ClassVar[bool] = True
-
     @model_validator(mode="after")
     def _check_changes(self) -> Self:
         if not self._watched():
@@ -260,6 +274,12 @@ class Update(RowWrite):
 
     def _watched(self) -> list[str]:
         return [name for name in self._given() if name not in self.table.key]
+
+    def _moved(self, ctx: Context, row: JsonObject, receipt: JsonObject) -> set[str]:
+        """Not a column that somebody else has set since, or force could unlock a row that they locked."""
+        names = self._watched()
+        theirs = [] if _is_as_written(ctx, row, names, receipt) else _differing(row, ctx.after, names)
+        return {*_differing(row, ctx.before, names)} - {*theirs}
 
     def _apply(self, connection: sa.Connection, ctx: Context) -> JsonObject:
         names = self._watched()
@@ -344,6 +364,11 @@ class Delete(RowWrite):
 
 def _pick(row: JsonObject, names: Iterable[str]) -> JsonObject:
     return {name: row[name] for name in names if name in row}
+
+
+def _is_as_written(ctx: Context, row: JsonObject, names: list[str], receipt: JsonObject) -> bool:
+    written = receipt.get("written") or fingerprint(_pick(ctx.after or {}, names))
+    return fingerprint(_pick(row, names)) == written
 
 
 def _differing(row: JsonObject, expected: JsonObject | None, names: Iterable[str]) -> list[str]:
