@@ -46,6 +46,24 @@ def started():
     return catalog
 
 
+def content(schema):
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def shown(schema):
+    return {"responses": {"200": content(schema)}}
+
+
+def record(*texts, **others):
+    return {"properties": {name: {"type": "string"} for name in texts} | others}
+
+
+def imported(paths, *options, **root):
+    Path("hr.json").write_text(json.dumps({"openapi": "3.0.3", "paths": paths} | root))
+    run("hr.json", "--all", *(options or ("--url", "https://hr.example.com")))
+    return tables("hr")
+
+
 def tables(name="shop"):
     return tomllib.loads(Path("blastwall.toml").read_text())["connectors"][name]["tools"]
 
@@ -177,9 +195,6 @@ def test_version_2_with_a_form_references_to_files_and_refusals_under_status_200
 
 
 def test_an_update_beneath_an_envelope_or_of_a_name_in_the_url():
-    def content(schema):
-        return {"content": {"application/json": {"schema": schema}}}
-
     user = {
         "properties": {
             "username": {"type": "string"},
@@ -205,6 +220,66 @@ def test_an_update_beneath_an_envelope_or_of_a_name_in_the_url():
         {"team_id": "team.id"},
         "username",
     )
+
+
+def test_a_put_keeps_undescribed_fields_and_admits_what_it_erased():
+    sent = record("name", address=record("city"))
+    answer = record("id", "name", "badge", address=record("city", "url"))
+    path = {"get": shown(answer), "put": {"operationId": "edit", "requestBody": content(sent)}}
+    kept = {"name": "Ana", "pronouns": "she", "address": {"city": "Sète", "floor": 3}}
+    user = kept | {"id": "7", "address": kept["address"] | {"url": "/1"}}
+
+    def replace():
+        user.clear()
+        user.update(json.loads(api.bodies[-1]), id="7")
+        return 200, user
+
+    with Billing() as api:
+        imported({"/users/{id}": path}, "--url", f"http://{api.host}")
+        tool, api.faults = started().writes["hr_edit"], {"GET": lambda: (200, user), "PUT": replace}
+        Action(tool, {"id": "7", "address": {"city": "Lyon"}}, ANA).apply().undo()
+        assert json.loads(api.bodies[-1]) == kept
+        user["badge"] = "gold"
+        action = Action(tool, {"id": "7", "name": "Ann"}, ANA).apply()
+        assert (user, action.receipt["cleared"]) == (kept | {"id": "7", "name": "Ann"}, ["badge"])
+        with pytest.raises(Refused, match="did not restore badge"):
+            action.undo()
+
+
+def test_an_undo_takes_its_values_from_the_record_that_was_written():
+    def patch(name, sent, answer, *parameters):
+        write = {"operationId": name, "requestBody": content(sent)}
+        return {"parameters": parameters, "get": shown(answer), "patch": write}
+
+    page, blocks = record("id", "text"), {"type": "array", "items": record("text", id={"type": "integer"})}
+    site, locale = {"name": "site", "in": "query", "required": True}, {"name": "locale", "in": "query"}
+    create = {"operationId": "create", "parameters": [site, locale], "requestBody": content(page)}
+    tools = imported(
+        {
+            "/pages": {"post": create | shown(page)},
+            "/pages/{id}": patch("page", record("text"), page, site, locale) | {"delete": {}},
+            "/a/{id}": patch("owned", record("name"), record("title", owner=record("name"))),
+            "/b/{id}": patch("wrapped", record("status"), record("status", data=record("status"))),
+            "/c/{id}": patch("any", record(blocks={"type": "array", "items": {}}), record(blocks=blocks)),
+        }
+    )
+    url = "https://hr.example.com/pages/"
+    assert tools["hr_page"]["url"] == tools["hr_page"]["record"]["url"] == url + "{id}?site={site}"
+    made = tools["hr_create"]
+    assert made["made"]["url"] == made["undo"]["url"] == url + "{_id}?site={site}&locale={locale}"
+    assert (tools["hr_owned"]["tier"], tools["hr_wrapped"]["record"]["select"]) == (3, "data")
+    assert "fields" not in tools["hr_any"]["record"]
+
+
+def test_a_create_that_was_never_read_back_does_not_count_as_undone():
+    note = record("id", "text")
+    create = {"operationId": "create", "requestBody": content(record("text"))} | shown(note)
+    paths = {"/notes": {"post": create}, "/notes/{id}": {"get": shown(note), "delete": {}}}
+    with Billing() as api:
+        imported(paths, "--url", f"http://{api.host}")
+        api.faults = {"POST": lambda: (201, {"id": "global-9"}), "GET": lambda: (404, {})}
+        with pytest.raises(Refused, match="never shown"):
+            Action(started().writes["hr_create"], {"text": "x"}, ANA).apply().undo()
 
 
 @pytest.mark.parametrize("options", [["--anonymous"], ["--credential", "service"]])

@@ -2,6 +2,7 @@
 
 import keyword
 import re
+from collections.abc import Collection
 from datetime import date
 from typing import Annotated, Any, Literal, NotRequired, Self
 
@@ -16,7 +17,7 @@ from pydantic import (
 )
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
 
-from blastwall.domain.values import Json
+from blastwall.domain.values import Json, JsonObject
 from blastwall.infra.settings import Section
 
 _VALUE_CHARS = 1_000
@@ -36,6 +37,14 @@ def is_argument_name(name: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", name)) and not keyword.iskeyword(name)
 
 
+def undeclared(shown: Json, declared: Collection[str], read_only: list[str] | None) -> JsonObject:
+    """The other fields of an object, which a request that replaces it would erase."""
+    if read_only is None or not isinstance(shown, dict):
+        return {}
+    known = {*declared, *read_only}
+    return {name: value for name, value in shown.items() if name not in known and value is not None}
+
+
 def _check_name(name: str) -> str:
     if not is_argument_name(name):
         raise ValueError("an argument's name has letters, digits and '_', and is no Python keyword")
@@ -52,6 +61,8 @@ class Argument(Section):
     """Of a list."""
     fields: "dict[str, Argument] | None" = None
     """Of an object. Without them, it takes any."""
+    read_only: list[str] | None = None
+    """With this key, an object's old value goes back with all its fields but these, declared or not."""
     default: Any = None
     optional: bool = False
     """Left out of the request if it is not given."""
@@ -79,7 +90,7 @@ class Argument(Section):
         if self.fields is None or not isinstance(shown, dict):
             return shown
         known = {name: one.as_sent(shown[name]) for name, one in self.fields.items() if name in shown}
-        return {
+        return undeclared(shown, self.fields, self.read_only) | {
             name: value for name, value in known.items() if value is not None or self.fields[name].nullable
         }
 
@@ -132,6 +143,8 @@ class Argument(Section):
             raise ValueError("only a list has items or a separator")
         if self.type != "object" and self.fields is not None:
             raise ValueError("only an object has fields")
+        if self.read_only is not None and self.fields is None:
+            raise ValueError("read_only needs fields")
         for part in filter(None, (self.items, *(self.fields or {}).values())):
             if part.default is not None or part.sent_as or part.separator:
                 raise ValueError("an item or a field cannot have default, sent_as or separator")

@@ -129,6 +129,14 @@ class UpdateSettings(WriteSettings):
     """The request replaces the whole record, so it carries the other arguments' present values."""
     restores: list[str] | None = None
     """The fields that an undo can put back. With this key, a call that it could not take back is tier 3."""
+    read_only: list[str] | None = None
+    """With this key, the request also carries the record's fields that are no arguments, but for these."""
+
+    @model_validator(mode="after")
+    def _check_read_only(self) -> Self:
+        if self.read_only is not None and not self.replaces:
+            raise ValueError("read_only needs replaces")
+        return self
 
 
 class CreateSettings(WriteSettings):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import ClassVar
 
+from blastwall.connectors.http.arguments import undeclared
 from blastwall.connectors.http.credentials import HIDDEN
 from blastwall.connectors.http.endpoint import Reading
 from blastwall.connectors.http.json_paths import ABSENT, field_at
@@ -47,6 +48,8 @@ class Update(DeclaredWrite):
             with suppress(BlastwallError):  # The write stands, whether or not it can be read back.
                 record = self._existing(session).data
                 receipt |= as_written(self._state(record, before), self._dropped(record, before, after))
+                if cleared := self._cleared(reading.data, record, after):
+                    receipt["cleared"] = cleared
         return receipt
 
     def current(self, ctx: Context, receipt: JsonObject) -> JsonObject | None:
@@ -66,7 +69,9 @@ class Update(DeclaredWrite):
             if not (ctx.force or now == ctx.after or fingerprint(now) == receipt.get("written")):
                 raise Conflict(f"Someone has changed {self._target()} since it was written.")
             self._set(ctx, session, before, reading)
-            kept = self._differing(self._existing(session).data, before)
+            record = self._existing(session).data
+        kept = self._differing(record, before)
+        kept += [name for name in receipt.get("cleared", ()) if not record.get(name)]
         if kept:
             raise Refused(f"The receiver accepted the undo, but did not restore {', '.join(kept)}.")
 
@@ -112,7 +117,17 @@ class Update(DeclaredWrite):
         return [name for name in dropped if name not in whole or not_stored(whole, {name: after[name]})]
 
     def _carried(self, record: Json) -> JsonObject:
-        return self._shown(record, self.body_fields()) if self.settings.replaces else {}
+        if not self.settings.replaces:
+            return {}
+        fields = self.body_fields()
+        return undeclared(record, fields, self.settings.read_only) | self._shown(record, fields)
+
+    def _cleared(self, old: Json, new: Json, after: JsonObject) -> list[str]:
+        """The fields that were not asked for, and that replacing the record has emptied all the same."""
+        if not (self.settings.replaces and isinstance(old, dict) and isinstance(new, dict)):
+            return []
+        asked = {self.settings.record.fields.get(name, name).partition(".")[0] for name in after} | {*after}
+        return [name for name, value in old.items() if value and not new.get(name) and name not in asked]
 
     def _existing(self, session: Session) -> Reading:
         if (reading := self._record(session)) is None:

@@ -138,6 +138,8 @@ class Create(DeclaredWrite):
                 if settings.made and (made := self._made(session, receipt)):
                     dropped = not_stored(made.data, {} if settings.whole_body else after)
                     receipt |= as_written(self._watched(made.data), dropped)
+                elif settings.made:
+                    receipt["never_seen"] = True
         return receipt
 
     def read_made(self, ctx: Context, receipt: JsonObject) -> JsonObject | None:
@@ -153,6 +155,8 @@ class Create(DeclaredWrite):
         with self._session(ctx) as session:
             if self.settings.made:
                 if (made := self._made(session, receipt)) is None:
+                    if receipt.get("never_seen"):
+                        raise Refused("`made` has never shown what was made. Is `id` what its URL takes?")
                     if ctx.force:
                         raise gone_or_hidden(ctx, "What was made")
                     return

@@ -13,7 +13,15 @@ from blastwall.connectors.openapi.access import token_names
 from blastwall.connectors.openapi.description import Unsupported, prose, words_of
 from blastwall.connectors.openapi.operations import PATH_SLOT, Body, Operation, Parameter
 from blastwall.connectors.openapi.schemas import Schema
-from blastwall.connectors.openapi.undoing import NoUndo, Restoring, Routes, deleting, restoring
+from blastwall.connectors.openapi.undoing import (
+    NoUndo,
+    Restoring,
+    Routes,
+    deleting,
+    kept_whole,
+    read_only,
+    restoring,
+)
 from blastwall.domain.values import JsonObject
 
 _NAME_CHARS = 60
@@ -69,24 +77,26 @@ class _Drafting:
         self.draft, self.operation, self.base, self.routes = draft, draft.operation, base, routes
         self.tokens = token_names(self.operation.api)
         self.args: dict[str, JsonObject] = {}
-        self.query: list[str] = []
+        self.query: dict[str, list[str]] = {}
+        """The URL's pairs, by the name of their parameter."""
         self.keys: JsonObject = {}
 
     def fill(self, owner: str) -> None:
         operation = self.operation
         self._check_supported()
         path = self._path()
-        left_out = [one.name for one in operation.parameters if not self._take(one)]
+        update = self._restoring()
+        left_out = [one.name for one in operation.parameters if not self._take(one, update)]
         if left_out:
             self.draft.notes.append(f"Parameters left out: {', '.join(left_out)}.")
         if operation.node.get("deprecated"):
             self.draft.notes.append("The API calls it deprecated.")
-        url = self.base + path + (f"?{'&'.join(self.query)}" if self.query else "")
-        head: JsonObject = {"do": "read", "description": self._description(), "url": url}
+        url, said = self._url(path, self.query), self._description(is_update=update is not None)
+        head: JsonObject = {"do": "read", "description": said, "url": url}
         if operation.method != "GET":
             head |= (
                 {"method": operation.method}
-                | self._write(path)
+                | self._write(path, update)
                 | {"owner": owner, "cap": _CAP, "rate": _RATE}
             )
         self.draft.table = head | self.keys | {"success": _success(operation.answer), "args": self.args}
@@ -110,11 +120,14 @@ class _Drafting:
         if any(in_body) or operation.api.follow(operation.node.get("requestBody")).get("required"):
             raise Unsupported("it is a GET that needs a body")
 
-    def _description(self) -> str:
+    def _description(self, *, is_update: bool) -> str:
         node = self.operation.node
         said = dict.fromkeys(prose(node.get(key), 400).rstrip(".") for key in ("summary", "description"))
         text = ". ".join(filter(None, said)) or self.operation.label
-        return text if text.endswith("…") else f"{text}."
+        text = text if text.endswith("…") else f"{text}."
+        if self.operation.method == "PUT" and not is_update and self.operation.body:
+            return f"{text} It may replace the whole record, so give every field that should stay."
+        return text
 
     def _path(self) -> str:
         known = {one.name: one for one in self.operation.parameters if one.place == "path"}
@@ -129,17 +142,26 @@ class _Drafting:
             f"{{{names[part]}}}" if at % 2 else quote(part, safe="/%:@$()',;=+") for at, part in parts
         )
 
-    def _take(self, one: Parameter) -> bool:
+    def _url(self, path: str, parameters: Collection[str]) -> str:
+        pairs = [pair for name, own in self.query.items() if name in parameters for pair in own]
+        return self.base + path + (f"?{'&'.join(pairs)}" if pairs else "")
+
+    def _take(self, one: Parameter, update: Restoring | None) -> bool:
         """False if the tool does without it."""
         if one.place in ("path", "body", "formData") or one.name.lower() in self.tokens:
             return one.place != "query" or one.required  # An optional `token` may be a cursor, so say so.
         if one.place == "header":
-            return self._take_header(one)
+            # An update sends that one by itself.
+            return (update is not None and one.name.lower() == "if-match") or self._take_header(one)
+        if update and one.place == "query" and one.name in update.shared and not one.required:
+            return False  # It may pick another record or hide fields, so the old values would be wrong.
         if one.place == "query" and (one.schema.type != "object" or one.style == "deepObject"):
-            self._add_to_query(one.name, one.schema, one.required, one.separator)
+            self.query[one.name] = [self._pair(one.name, one.schema, one.required, one.separator)]
         elif one.place == "query" and one.schema.properties:
-            for name, schema in one.schema.properties.items():
-                self._add_to_query(name, schema, one.required and name in one.schema.required, None)
+            self.query[one.name] = [
+                self._pair(name, schema, one.required and name in one.schema.required, None)
+                for name, schema in one.schema.properties.items()
+            ]
         elif one.required:
             raise Unsupported(
                 f"it needs the {one.place} parameter {one.name}, which the connector cannot send"
@@ -166,9 +188,9 @@ class _Drafting:
             return False
         return True
 
-    def _add_to_query(self, name: str, schema: Schema, required: bool, separator: str | None) -> None:
+    def _pair(self, name: str, schema: Schema, required: bool, separator: str | None) -> str:
         table = schema.argument(in_url=True) | {"separator": separator, "optional": not required}
-        self.query.append(f"{quote(name, safe='$:')}={{{self._add(name, table)}}}")
+        return f"{quote(name, safe='$:')}={{{self._add(name, table)}}}"
 
     def _add(self, name: str, table: JsonObject) -> str:
         """Returns the argument's name."""
@@ -177,28 +199,32 @@ class _Drafting:
         self.args[word := _unused(word, self.args)] = table
         return word
 
-    def _add_fields(self, body: Schema, *, all_optional: bool = False) -> None:
+    def _add_fields(self, body: Schema, record: Schema | None = None, *, all_optional: bool = False) -> None:
         is_form = self.keys.get("content_type", JSON).endswith("urlencoded")
         for name, schema in body.writable.items():
             if not (is_form and name.lower() in self.tokens):
                 table = schema.argument() | {"optional": all_optional or name not in body.required}
+                if record:
+                    table = kept_whole(table, schema, record.properties.get(name, schema))
                 table["sent_as"] = None if self._add(name, table) == name else name
 
-    def _write(self, path: str) -> JsonObject:
-        operation, body, target = self.operation, self.operation.body, path.strip("/") or "root"
-        if body and body.content_type != JSON:
-            self.keys["content_type"] = body.content_type
-        if operation.method in ("PUT", "PATCH"):
+    def _restoring(self) -> Restoring | None:
+        if self.operation.method in ("PUT", "PATCH"):
             try:
-                schema = body.schema if body else Schema(operation.api, None)
-                return self._update(restoring(operation, schema, self.routes), path, target)
+                return restoring(self.operation, self.routes)
             except NoUndo as why:
                 self.draft.notes.append(f"It has no undo: {why}.")
-        return self._create(body, path, target)
+        return None
+
+    def _write(self, path: str, update: Restoring | None) -> JsonObject:
+        body, target = self.operation.body, path.strip("/") or "root"
+        if body and body.content_type != JSON:
+            self.keys["content_type"] = body.content_type
+        return self._update(update, path, target) if update else self._create(body, path, target)
 
     def _update(self, found: Restoring, path: str, target: str) -> JsonObject:
         replaces, notes = self.operation.method == "PUT", self.draft.notes
-        self._add_fields(found.body, all_optional=replaces)
+        self._add_fields(found.body, found.record, all_optional=replaces)
         if found.paths:
             notes.append(
                 "Check record.fields: from there an undo takes the old value of each of those fields."
@@ -211,7 +237,7 @@ class _Drafting:
             if name.isidentifier() and (name in _STATES or one.type == "boolean" or one.get("enum"))
         ]
         record = {
-            "url": self.base + path,
+            "url": self._url(path, found.shared),
             "select": found.select,
             "attributes": attributes,
             "fields": found.paths,
@@ -222,6 +248,7 @@ class _Drafting:
             "target": target.rpartition("/")[0] if found.is_part and "/" in target else target,
             "wrap": found.wrap,
             "replaces": replaces,
+            "read_only": read_only(found.body, found.record) if replaces else None,
             "record": record,
             "restores": found.restores,
             "on_misfire": "Undo restores the old values.",
@@ -235,7 +262,7 @@ class _Drafting:
             self.keys["whole_body"] = self._add("body", schema.argument())
         undo: JsonObject = {}
         with suppress(Unsupported):  # A fault in another operation costs this one only its undo.
-            undo = deleting(operation, schema, self.base + path, target, self.routes)
+            undo = deleting(operation, schema, path, target, self.routes, self._url)
         if undo:
             self.draft.notes.append("Its undo deletes what it made, which takes the right to delete there.")
         # Each such call makes a record of its own, so none has to wait for another.

@@ -45,7 +45,7 @@ def policy_lines(draft: Draft, role: str, approver: str, *, as_the_person: bool)
 
 
 def _stated(table: JsonObject) -> JsonObject:
-    return {key: value for key, value in table.items() if value}
+    return {key: value for key, value in table.items() if value or (key, value) == ("read_only", [])}
 
 
 def _shortest(argument: JsonObject) -> Json:

@@ -1,7 +1,7 @@
 """What the other operations of an API say about taking a write back."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,6 +16,7 @@ _NAMING = ("login", "username", "name", "key", "slug")
 _VOLATILE = re.compile(
     r"updated|modified|changed|version|revision|etag|last|^closed_?(at|on)$", re.IGNORECASE
 )
+_PICKING_FIELDS = {"fields", "select", "$select"}
 _DEEPEST = 4
 
 
@@ -35,12 +36,18 @@ class Restoring:
     restores: list[str]
     is_part: bool
     """Its path names a field of the record above it, as an issue's labels do."""
+    shared: set[str]
+    """The query parameters that the GET takes too."""
 
 
-def restoring(write: Operation, body: Schema, routes: Routes) -> Restoring:
-    read = _plain(routes.get(("GET", write.shape)))
+def restoring(write: Operation, routes: Routes) -> Restoring:
+    read = _callable_after(write, routes.get(("GET", write.shape)))
     if read is None:
         raise NoUndo("no GET of the same path shows the old values")
+    shared = _query(write) & _query(read)
+    if shared & _query(write, only_required=True) & _PICKING_FIELDS:
+        raise NoUndo("the call would choose which of the old values the GET shows")
+    body = write.body.schema if write.body else Schema(write.api, None)
     if not body.writable:
         raise NoUndo("its body has no described fields")
     select: str | None
@@ -48,7 +55,7 @@ def restoring(write: Operation, body: Schema, routes: Routes) -> Restoring:
     if wrap and wrap in record.readable and not _has_id(record):
         body, select = body.writable[wrap], wrap
     else:
-        wrap, select = None, None if body.writable.keys() & record.readable.keys() else _envelope(record)
+        wrap, select = None, _around(body, record, write.path)
     record, fields = record.readable[select] if select else record, body.writable
     paths = {name: _path_to(name, one, record, is_alone=len(fields) == 1) for name, one in fields.items()}
     needed = fields if write.method == "PUT" else [name for name in body.required if name in fields]
@@ -61,12 +68,41 @@ def restoring(write: Operation, body: Schema, routes: Routes) -> Restoring:
     above, _, last = write.shape.rpartition("/")
     whole = routes.get(("GET", above))
     is_part = whole is not None and list(fields) == [last] and last in whole.answer.readable
-    return Restoring(body, record, wrap, select, elsewhere, restores, is_part)
+    return Restoring(body, record, wrap, select, elsewhere, restores, is_part, shared)
 
 
-def deleting(write: Operation, body: Schema | None, url: str, target: str, routes: Routes) -> JsonObject:
+def read_only(sent: Schema, shown: Schema) -> list[str] | None:
+    """An object's described fields that must not be sent back. None if it takes no undescribed ones."""
+    if False in (sent.get("additionalProperties"), sent.get("unevaluatedProperties")):
+        return None
+    return sorted((sent.properties | shown.properties).keys() - sent.writable.keys())
+
+
+def kept_whole(table: JsonObject, sent: Schema, shown: Schema) -> JsonObject:
+    """An argument whose objects go back with the fields that the description does not name."""
+    if "items" in table:
+        return table | {"items": kept_whole(table["items"], sent.items, shown.items)}
+    if "fields" not in table:
+        return table
+    fields = {
+        name: kept_whole(one, sent.properties[name], shown.properties.get(name, sent.properties[name]))
+        for name, one in table["fields"].items()
+    }
+    return table | {"fields": fields, "read_only": read_only(sent, shown)}
+
+
+def deleting(
+    write: Operation,
+    body: Schema | None,
+    path: str,
+    target: str,
+    routes: Routes,
+    url: Callable[[str, Collection[str]], str],
+) -> JsonObject:
     """The keys with which a create is undone. Empty unless the new record can be read and deleted."""
-    read, delete = (_plain(routes.get((method, f"{write.shape}/{{}}"))) for method in ("GET", "DELETE"))
+    read, delete = (
+        _callable_after(write, routes.get((method, f"{write.shape}/{{}}"))) for method in ("GET", "DELETE")
+    )
     creates = "201" in write.statuses or "create" in words_of(f"{write.id} {write.summary}")
     if write.method != "POST" or not (read and delete and creates):
         return {}
@@ -84,18 +120,20 @@ def deleting(write: Operation, body: Schema | None, url: str, target: str, route
         if (name not in given or f"{name}s" in shown.readable)
         and (_VOLATILE.search(name) or one.type == "object")
     ]
-    url = f"{url.rstrip('/')}/{{_id}}{'/' if delete.path.endswith('/') else ''}"
+    path = f"{path.rstrip('/')}/{{_id}}{'/' if delete.path.endswith('/') else ''}"
+    # Without a parameter such as the project, the same id may name somebody else's record.
+    shared = _query(delete) | _query(read, only_required=True)
     return {
         "select": select,
         "id": key,
         "made": {
-            "url": url,
+            "url": url(path, shared & _query(read)),
             "select": made_select,
             "target": f"{target}/{{_id}}",
             "volatile": volatile,
             "fields": _paths_of_updates(read.shape, routes),
         },
-        "undo": {"method": "DELETE", "url": url},
+        "undo": {"method": "DELETE", "url": url(path, _query(delete))},
     }
 
 
@@ -105,7 +143,7 @@ def _paths_of_updates(shape: str, routes: Routes) -> dict[str, str]:
     for (method, other), write in routes.items():
         if method in ("PUT", "PATCH") and shape in (other, other.rpartition("/")[0]):
             with suppress(NoUndo, Unsupported):
-                found = restoring(write, write.body.schema if write.body else Schema(write.api, None), routes)
+                found = restoring(write, routes)
                 if other == shape:
                     paths |= found.paths
                 elif found.is_part:
@@ -116,10 +154,26 @@ def _paths_of_updates(shape: str, routes: Routes) -> dict[str, str]:
     return paths
 
 
-def _plain(operation: Operation | None) -> Operation | None:
-    """Only if its path says all that a call needs, apart from a header such as the token."""
-    needs_more = operation and any(one.required and one.place == "query" for one in operation.parameters)
-    return None if needs_more else operation
+def _query(operation: Operation, *, only_required: bool = False) -> set[str]:
+    given = (one for one in operation.parameters if one.required or not only_required)
+    return {one.name for one in given if one.place == "query"}
+
+
+def _callable_after(write: Operation, other: Operation | None) -> Operation | None:
+    """Only if every call of the write gives all that it needs, apart from a header such as the token."""
+    needs_more = other and _query(other, only_required=True) - _query(write, only_required=True)
+    return None if needs_more else other
+
+
+def _around(body: Schema, answer: Schema, path: str) -> str | None:
+    """The answer's envelope. An embedded record, such as the owner, is none, whatever its fields' names."""
+    key = None if _has_id(answer) else _envelope(answer)
+    if key is None:
+        return None
+    is_about_it = key in ("data", "result") or len(answer.properties) == 1 or key.lower()[:-1] in path.lower()
+    inner, outer = (len(body.writable.keys() & one.readable) for one in (answer.properties[key], answer))
+    # Both may have a `status` or a `code`.
+    return key if is_about_it and (inner > outer or not outer or (inner == outer and key == "data")) else None
 
 
 def _envelope(schema: Schema) -> str | None:
@@ -148,7 +202,7 @@ def _id_field(record: Schema, slot: str) -> str | None:
 
 def _renames(write: Operation, field: str) -> bool:
     """Then the record's URL changes, and an undo would not find it."""
-    last = PATH_SLOT.fullmatch(write.path.rstrip("/").rpartition("/")[2])
+    last = PATH_SLOT.match(write.path.rstrip("/").rpartition("/")[2])
     if last is None:
         return False
     words = words_of(last[1])
@@ -186,6 +240,8 @@ def _reference(sent: Schema, shown: Schema, field: Schema) -> str | None:
     if shown.type != "object" or sent.type not in ("string", "integer", None):
         return None
     said = words_of(str(field.get("description") or ""))
+    if sent.type is None and not {"id", "ids", "name", "names"} & set(said):
+        return None  # It takes the object itself, of which an id would lose the rest.
     by_name = {"name", "names"} & set(said) or (sent.type == "string" and not {"id", "ids"} & set(said))
     keys = (*_NAMING, "id") if by_name else ("id",)
     return next(
