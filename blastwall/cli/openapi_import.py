@@ -116,14 +116,15 @@ def _report(additions: Additions) -> Iterator[str]:
     added: Sequence[Draft] = additions.added
     files = f"{CONFIG_FILE} and {policy}" if additions.rules else CONFIG_FILE
     yield f"Added to {files}, for {str(choices.url).rstrip('/')}:"
-    yield from (f"  {draft.kind:<12}  {draft.name}" for draft in added)
+    for draft in added:
+        yield f"  {'read, closed' if additions.starts_closed(draft) else draft.kind:<12}  {draft.name}"
     yield "\nNext:"
     yield f"  read the new tables of {CONFIG_FILE}, and check that no read changes anything"
     if not all(draft.is_read for draft in added):
         lines = " and ".join(f"`g, USER, {role}`" for role in (choices.role, choices.approver))
         yield f"  in {policy}, give people their roles: {lines}"
-    if not additions.as_the_person and any(draft.is_read for draft in added):
-        yield f"  in {policy}, open the reads: they do not act as the person, so they start closed"
+    if any(map(additions.starts_closed, added)):
+        yield f"  in {policy}, open the reads that start closed: they do not act as the person"
     yield "  blastwall policy check"
     yield "  blastwall up"
     if additions.as_the_person:

@@ -292,6 +292,14 @@ def test_reads_that_are_not_the_persons_start_closed(options):
     assert "p, *, read, shop_get_order, *, true, deny" in Path("policy.csv").read_text()
 
 
+def test_a_read_that_asks_for_no_sign_in_starts_closed():
+    needs = {"own": {"security": [{"key": []}]}, "empty": {"security": [{}]}, "silent": {}}
+    paths = {f"/{name}": {"get": {"operationId": name} | more} for name, more in needs.items()}
+    imported(paths, components={"securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}})
+    rules = Path("policy.csv").read_text()
+    assert [name for name in needs if f"read, hr_{name}, *, true, deny" in rules] == ["empty", "silent"]
+
+
 def test_it_only_appends_and_a_second_import_adds_what_is_new():
     config, policy = (
         '# Mine\npolicy = "rules.csv"\n[users.ana]',

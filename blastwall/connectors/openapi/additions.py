@@ -56,6 +56,9 @@ class Additions:
     credential: str | None = None
     as_the_person: bool = False
 
+    def starts_closed(self, draft: Draft) -> bool:
+        return draft.is_read and (draft.is_public or not self.as_the_person)
+
     @property
     def config_text(self) -> str:
         return "".join(f"\n{block}\n" for block in self.config)
@@ -117,7 +120,7 @@ def prepare(folder: Path, api: Description, picked: Sequence[Draft], choices: Ch
         additions.added.append(draft)
         additions.config.append(text)
         additions.rules += policy_lines(
-            draft, choices.role, choices.approver, as_the_person=additions.as_the_person
+            draft, choices.role, choices.approver, is_closed=additions.starts_closed(draft)
         )
     return additions
 

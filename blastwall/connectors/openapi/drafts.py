@@ -40,6 +40,8 @@ class Draft:
     table: JsonObject = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     unsupported: str | None = None
+    is_public: bool = False
+    """The API does not ask who calls it, so a person's token would limit nothing."""
 
     @property
     def is_read(self) -> bool:
@@ -59,10 +61,12 @@ class Draft:
 def drafts_of(operations: Sequence[Operation], prefix: str, base: str, owner: str) -> list[Draft]:
     routes = {(one.method, one.shape): one for one in operations}
     drafts: dict[str, Draft] = {}
+    some_sign_in = any(one.signs_in for one in operations)
     for operation in operations:
         words = words_of(operation.id) or words_of(f"{operation.method.lower()} {operation.path}")
         name = _unused("_".join([prefix, *words])[:_NAME_CHARS], drafts)
         draft = drafts[name] = Draft(operation, name)
+        draft.is_public = not operation.signs_in and (some_sign_in or operation.security is not None)
         try:
             _Drafting(draft, base, routes).fill(owner)
         except Unsupported as why:

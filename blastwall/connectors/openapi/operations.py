@@ -7,7 +7,7 @@ from functools import cached_property
 from blastwall.connectors.http.settings import FORM, JSON
 from blastwall.connectors.openapi.description import Description, Unsupported, prose
 from blastwall.connectors.openapi.schemas import Schema
-from blastwall.domain.values import JsonObject
+from blastwall.domain.values import Json, JsonObject
 from blastwall_client.errors import InvalidInput
 
 PATH_SLOT = re.compile(r"\{([^{}]+)\}")
@@ -56,6 +56,16 @@ class Operation:
     def tags(self) -> list[str]:
         tags = self.node.get("tags")
         return [prose(tag, 100) for tag in tags] if isinstance(tags, list) else []
+
+    @property
+    def security(self) -> Json:
+        """None if the description says nothing of it."""
+        return self.node.get("security", self.api.root.get("security"))
+
+    @property
+    def signs_in(self) -> bool:
+        """An empty requirement stands for nobody."""
+        return isinstance(self.security, list) and any(self.security)
 
     @property
     def shape(self) -> str:

@@ -30,10 +30,10 @@ def tool_text(connector: str, draft: Draft) -> str:
     )
 
 
-def policy_lines(draft: Draft, role: str, approver: str, *, as_the_person: bool) -> Iterator[str]:
+def policy_lines(draft: Draft, role: str, approver: str, *, is_closed: bool) -> Iterator[str]:
     tool = draft.name
     if draft.is_read:
-        if not as_the_person:
+        if is_closed:
             yield f"p, *, read, {tool}, *, true, deny, Closed until an admin says who may use it"
         return
     yield f"p, {role}, use, {tool}, *, true, allow"
