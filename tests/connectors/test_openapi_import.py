@@ -326,6 +326,17 @@ def test_it_only_appends_and_a_second_import_adds_what_is_new():
     assert (list(catalog.cards), rules.count("use, shop_batch")) == (["shop_get_order", "shop_batch"], 1)
 
 
+def test_the_base_path_is_kept_whatever_the_described_host():
+    paths = {"/a": {"get": {}}}
+    tools = imported(paths, servers=[{"url": "https://{tenant}.example.com:{port}/api/v2"}])
+    assert tools["hr_get_a"]["url"] == "https://hr.example.com/api/v2/a"
+    with pytest.raises(InvalidInput, match=r"\{version\} has no value"):
+        imported(paths, servers=[{"url": "/{version}"}])
+    old = {"swagger": "2.0", "host": "old.example.com", "basePath": "v1", "paths": paths}
+    Path("old.json").write_text(json.dumps(old))
+    assert "https://old.example.com/v1/a" in run("old.json", "--all", "--dry-run")
+
+
 def test_picking_at_a_terminal(monkeypatch):
     monkeypatch.setattr(openapi_import, "can_ask", lambda: True)
     said = run(SHOP, typed="https://eu.example.com\nput orders\n999\n1-3 batch upload\n-2\n\n")

@@ -1,6 +1,8 @@
 """Where an API is, and how a person's token goes with a request."""
 
+import re
 from contextlib import suppress
+from urllib.parse import unquote
 
 import httpx2
 
@@ -9,11 +11,12 @@ from blastwall.connectors.openapi.operations import PATH_SLOT
 from blastwall.domain.values import JsonObject
 from blastwall_client.errors import InvalidInput
 
+_ORIGIN = re.compile(r"^([^/]*//[^/]*|\{[^/]*\})")
 _TOKEN_NAMES = ("authorization", "token", "access_token", "api_key", "apikey")
 
 
 def described_url(api: Description) -> str:
-    """It may be a path alone, or empty."""
+    """It may be a path alone, or empty. A variable with no default stays in its braces."""
     root = api.root
     with suppress(AttributeError, LookupError, TypeError):
         if api.is_swagger:
@@ -21,11 +24,11 @@ def described_url(api: Description) -> str:
             origin = (
                 f"{'https' if 'https' in schemes else 'http'}://{root['host']}" if root.get("host") else ""
             )
-            return prose(origin + root.get("basePath", ""), 500)
+            return prose(f"{origin}/{(root.get('basePath') or '').lstrip('/')}".rstrip("/"), 500)
         server = root["servers"][0]
-        return prose(
-            PATH_SLOT.sub(lambda slot: str(server["variables"][slot[1]]["default"]), server["url"]), 500
-        )
+        defaults = {name: one.get("default") for name, one in (server.get("variables") or {}).items()}
+        known = {name: str(value) for name, value in defaults.items() if value is not None}
+        return prose(PATH_SLOT.sub(lambda slot: known.get(slot[1], slot[0]), server["url"]), 500)
     return ""
 
 
@@ -38,7 +41,11 @@ def base_url(api: Description, given: str | None) -> httpx2.URL:
         url = httpx2.URL(given or described)
         if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query or url.fragment:
             raise httpx2.InvalidURL("")
-        return url.copy_with(path="/" + httpx2.URL(described).path.strip("/")) if url.path == "/" else url
+        if url.path == "/":  # The described host may be a placeholder, which no parser takes.
+            url = url.copy_with(path="/" + _ORIGIN.sub("", described).strip("/"))
+        if slot := PATH_SLOT.search(unquote(str(url))):
+            raise InvalidInput(f"the server's {slot[0]} has no value. Give the whole URL with --url")
+        return url
     except httpx2.InvalidURL:
         what = "--url" if given else f"the server in {api.path.name}, which --url can replace,"
         raise InvalidInput(
