@@ -337,6 +337,19 @@ def test_the_base_path_is_kept_whatever_the_described_host():
     assert "https://old.example.com/v1/a" in run("old.json", "--all", "--dry-run")
 
 
+def test_schemas_that_share_their_parts_many_times_over():
+    def to(name):
+        return {"$ref": f"#/components/schemas/{name}"}
+
+    base = record("name", id={"type": "string", "readOnly": True}) | {"required": ["id", "name"]}
+    schemas = {
+        f"s{n}": {"oneOf" if n % 2 else "allOf": [to(f"s{n + 1}"), to(f"s{n + 1}")]} for n in range(40)
+    }
+    post = {"operationId": "add", "requestBody": content(to("s0"))}
+    tools = imported({"/a": {"post": post}}, components={"schemas": schemas | {"s40": base}})
+    assert tools["hr_add"]["args"] == {"name": "long_text"}
+
+
 def test_picking_at_a_terminal(monkeypatch):
     monkeypatch.setattr(openapi_import, "can_ask", lambda: True)
     said = run(SHOP, typed="https://eu.example.com\nput orders\n999\n1-3 batch upload\n-2\n\n")

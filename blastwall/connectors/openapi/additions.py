@@ -72,11 +72,7 @@ class Additions:
         config_file, policy_file = self.settings.folder / CONFIG_FILE, self.settings.policy_file
         config, policy = _text_of(config_file), _text_of(policy_file)
         more_config, more_policy = _following(config, self.config_text), _following(policy, self.policy_text)
-        if len((config + more_config).encode()) > limits.CONFIG_BYTES:
-            limit = f"its limit of {limits.CONFIG_BYTES:,} bytes"
-            raise ConfigError(
-                f"{CONFIG_FILE} would be over {limit}, so nothing was added; pick fewer operations"
-            )
+        _check_size(config + more_config)
         try:
             tomllib.loads(config + more_config)
             # Both are opened first, and the lines that close reads are there before their tools.
@@ -107,11 +103,11 @@ def prepare(folder: Path, api: Description, picked: Sequence[Draft], choices: Ch
     people = People(settings.users, credentials)
     load_connector(name, connector, folder, people)
     taken = {tool.lower() for table in settings.connectors.values() for tool in table.get("tools", ())}
-    for draft in (draft for draft in picked if not draft.unsupported):
-        if draft.name in taken:
-            additions.present.append(draft)
-            continue
-        text = well_formed(tool_text(name, draft))
+    usable = [draft for draft in picked if not draft.unsupported]
+    additions.present = [draft for draft in usable if draft.name in taken]
+    new = [(draft, well_formed(tool_text(name, draft))) for draft in usable if draft.name not in taken]
+    _check_size("".join(text for _, text in new))  # Before the slow loading of each.
+    for draft, text in new:
         try:
             load_connector(name, connector | tomllib.loads(text)["connectors"][name], folder, people)
         except ConfigError as error:
@@ -174,6 +170,12 @@ def _new(api: Description, additions: Additions, credentials: dict[str, Credenti
         table |= {"credential": name} | ({} if credentials[name].type == "oauth" else keys or {})
     additions.config.append(table_text(f"connectors.{choices.name}", table, comments))
     return table
+
+
+def _check_size(config: str) -> None:
+    if len(config.encode()) > limits.CONFIG_BYTES:
+        limit = f"its limit of {limits.CONFIG_BYTES:,} bytes"
+        raise ConfigError(f"{CONFIG_FILE} would be over {limit}, so nothing was added; pick fewer operations")
 
 
 def _text_of(path: Path) -> str:

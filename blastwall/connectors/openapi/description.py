@@ -43,6 +43,8 @@ class Description:
         self.path = path.resolve()
         self.root: JsonObject = _parse(path)
         self._files = {self.path: self.root}
+        self.worked_out: dict[object, tuple[Json, JsonObject]] = {}
+        """What was made of a schema, which many operations may share. It holds the node, to keep its id."""
         version = self.root.get("openapi", self.root.get("swagger")) if isinstance(self.root, dict) else None
         if version is None:
             raise InvalidInput(f"{path} is no OpenAPI description: it has neither `openapi` nor `swagger`")

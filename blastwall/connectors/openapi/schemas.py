@@ -1,7 +1,7 @@
 """A JSON schema of any OpenAPI version, and the connector's argument that takes its values."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,9 +10,14 @@ from blastwall.domain.values import Json, JsonObject
 
 _DEEPEST = 5
 _ARGUMENT_CHARS = 6_000  # A model is sent every tool's schema in each turn.
+_MOST_PARTS = _ARGUMENT_CHARS // 20  # No part is shorter.
 _DESCRIPTION_CHARS = 250
 _TYPES = {"integer": "integer", "number": "number", "boolean": "flag", "array": "list", "object": "object"}
 _TYPE_OF_VALUE = {str: "string", bool: "boolean", int: "integer", float: "number"}
+
+
+class _TooLarge(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,14 @@ class Schema:
 
     @cached_property
     def _flat(self) -> JsonObject:
-        return _flatten(self.api, self.node, ())
+        return self._once("flat", lambda: _flatten(self.api, self.node, {}))
+
+    def _once(self, what: object, make: Callable[[], JsonObject]) -> JsonObject:
+        node, known = self.node, self.api.worked_out
+        key = what, str(node["$ref"]) if isinstance(node, dict) and node.keys() == {"$ref"} else id(node)
+        if key not in known:
+            known[key] = node, make()
+        return known[key][1]
 
     def get(self, key: str) -> Json:
         return self._flat.get(key)
@@ -55,15 +67,23 @@ class Schema:
 
     def argument(self, *, in_url: bool = False) -> JsonObject:
         """Beneath a cycle, or where it would grow too large, an object takes any fields."""
-        table = self._argument(in_url, 0, ())
+        return dict(self._once(in_url, lambda: self._deepest_argument(in_url)))
+
+    def _deepest_argument(self, in_url: bool) -> JsonObject:
+        table = self._argument(in_url, 0, (), iter(range(1)))
         for depth in range(1, _DEEPEST + 1):
-            deeper = self._argument(in_url, depth, ())
+            try:
+                deeper = self._argument(in_url, depth, (), iter(range(_MOST_PARTS)))
+            except _TooLarge:
+                break
             if deeper == table or len(json.dumps(deeper)) > _ARGUMENT_CHARS:
                 break
             table = deeper
         return table
 
-    def _argument(self, in_url: bool, depth: int, within: tuple[int, ...]) -> JsonObject:
+    def _argument(self, in_url: bool, depth: int, within: tuple[int, ...], room: Iterator[int]) -> JsonObject:
+        if next(room, None) is None:
+            raise _TooLarge
         if self.type == "file" or self.get("format") == "binary":
             raise Unsupported("it takes a file")
         table: JsonObject = {"type": _TYPES.get(self.type or "", "json")}
@@ -73,7 +93,7 @@ class Schema:
         if {type(choice) for choice in choices} == {{"string": str, "integer": int}.get(self.type or "")}:
             table = {"type": "text" if self.type == "string" else "integer", "choices": choices}
         if depth and id(self.node) not in within:
-            table |= self._parts(in_url, depth - 1, (*within, id(self.node)))
+            table |= self._parts(in_url, depth - 1, (*within, id(self.node)), room)
         if self.get("nullable") and not in_url:
             table["nullable"] = True
         said = prose(self.get("description"), _DESCRIPTION_CHARS)
@@ -81,31 +101,35 @@ class Schema:
             said = f"{said} (such as 2030-01-31T12:00:00Z)".strip()
         return table | ({"description": said} if said else {})
 
-    def _parts(self, in_url: bool, depth: int, within: tuple[int, ...]) -> JsonObject:
+    def _parts(self, in_url: bool, depth: int, within: tuple[int, ...], room: Iterator[int]) -> JsonObject:
         if self.type == "array":
-            return {"items": self.items._argument(in_url, depth, within)}
+            return {"items": self.items._argument(in_url, depth, within, room)}
         fields = {
-            name: one._argument(in_url, depth, within) | ({} if name in self.required else {"optional": True})
+            name: one._argument(in_url, depth, within, room)
+            | ({} if name in self.required else {"optional": True})
             for name, one in self.writable.items()
         }
         return {"fields": fields} if fields and self.type == "object" else {}
 
 
-def _flatten(api: Description, node: Json, within: tuple[int, ...]) -> JsonObject:
+def _flatten(api: Description, node: Json, seen: dict[int, JsonObject]) -> JsonObject:
     """One level with no $ref, allOf, oneOf or anyOf, one `type` at most, and `nullable` in one spelling."""
-    if not isinstance(node, dict) or id(node) in within:
+    if not isinstance(node, dict):
         return {}
-    within = (*within, id(node))
+    if id(node) in seen:
+        return seen[id(node)]
+    seen[id(node)] = {}  # Where a cycle ends.
     referred = [api.target(node["$ref"])] if isinstance(node.get("$ref"), str) else []
-    parts = [_flatten(api, part, within) for part in (*referred, *node.get("allOf", ()))]
+    parts = [_flatten(api, part, seen) for part in (*referred, *node.get("allOf", ()))]
     if choices := node.get("oneOf") or node.get("anyOf"):
-        parts.insert(0, _either([_flatten(api, choice, within) for choice in choices]))
+        parts.insert(0, _either([_flatten(api, choice, seen) for choice in choices]))
     flat: JsonObject = {}
     for part in (*parts, _own(node)):
         ours, theirs = flat.get("properties", {}), part.get("properties", {})
         both = {name: {"allOf": [ours[name], theirs[name]]} for name in ours.keys() & theirs.keys()}
-        required = [*flat.get("required", ()), *part.get("required", ())]
+        required = list(dict.fromkeys([*flat.get("required", ()), *part.get("required", ())]))
         flat |= part | {"properties": ours | theirs | both, "required": required}
+    seen[id(node)] = flat
     return flat
 
 
@@ -133,14 +157,15 @@ def _own(node: JsonObject) -> JsonObject:
 def _either(choices: list[JsonObject]) -> JsonObject:
     """What takes the values of all the choices. The API itself checks that they are not mixed."""
     real = [choice for choice in choices if choice.get("type") != "null"]
-    nullable = {"nullable": True} if any(choice.get("nullable") for choice in choices) else {}
+    flags = {key: True for key in ("readOnly", "writeOnly") if real and all(one.get(key) for one in real)}
+    flags |= {"nullable": True} if any(choice.get("nullable") for choice in choices) else {}
     if len(real) == 1:
-        return real[0] | nullable
+        return real[0] | flags
     if (kind := _one_type({choice.get("type") for choice in real})) is None:
-        return nullable
+        return flags
     flat: JsonObject = {"type": kind}
     if all(choice.get("enum") for choice in real):
-        flat["enum"] = [value for choice in real for value in choice["enum"]]
+        flat["enum"] = list({id(value): value for choice in real for value in choice["enum"]}.values())
     if kind == "array":
         flat["items"] = {"anyOf": [choice.get("items") for choice in real]}
     if all(choice.get("properties") for choice in real):
@@ -150,7 +175,7 @@ def _either(choices: list[JsonObject]) -> JsonObject:
             for name in names
         }
         flat["required"] = [name for name in names if all(name in choice["required"] for choice in real)]
-    return flat | nullable
+    return flat | flags
 
 
 def _one_type(kinds: set[str | None]) -> str | None:
