@@ -12,7 +12,7 @@ from blastwall.cli.options import can_ask
 from blastwall.connectors.openapi.access import base_url, described_url
 from blastwall.connectors.openapi.additions import Additions, Choices, prepare
 from blastwall.connectors.openapi.description import Description, words_of
-from blastwall.connectors.openapi.drafts import Draft, drafts_of
+from blastwall.connectors.openapi.drafts import Draft, drafts_of, filled
 from blastwall.connectors.openapi.operations import operations_of
 from blastwall.domain.people import ROLE_PREFIX
 from blastwall_client.errors import InvalidInput
@@ -37,17 +37,18 @@ def import_openapi(
     api = Description(file)
     operations = operations_of(api)
     name = _checked("--name", request.name or _name_of(api), r"[a-z][a-z0-9_-]{0,29}", "lower-case letters")
+    every = drafts_of(operations, name)
+    drafts = picks.among(every) if picks else every
     if listing:
-        drafts = drafts_of(operations, name, "", "")
-        picking.show(picks.among(drafts) if picks else drafts, drafts)
+        picking.show(filled(drafts, operations, "", ""), every)
         return
     if not (picks or can_ask()):
         raise InvalidInput(
             "there is no terminal to pick at. Add --operation, --tag or --all; --list shows them"
         )
     choices = _choices(api, name, request)
-    drafts = drafts_of(operations, name, str(choices.url).rstrip("/"), choices.approver)
-    picked = picks.among(drafts) if picks else picking.ask(drafts)
+    drafts = filled(drafts, operations, str(choices.url).rstrip("/"), choices.approver)
+    picked = drafts if picks else picking.ask(drafts)
     additions = prepare(Path.cwd(), api, picked, choices)
     unsupported = [draft for draft in picked if draft.unsupported]
     for draft in unsupported:

@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import yaml
@@ -12,6 +13,7 @@ from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.infra.text_files import read_text
 from blastwall_client.errors import BlastwallError, InvalidInput
 
+_Made = TypeVar("_Made")
 _MOST_BYTES = 100_000_000
 _MOST_HOPS = 50
 # YAML 1.2, as OpenAPI asks. To PyYAML's 1.1, `on` and `no` are flags, and 12:30 is a number.
@@ -43,8 +45,7 @@ class Description:
         self.path = path.resolve()
         self.root: JsonObject = _parse(path)
         self._files = {self.path: self.root}
-        self.worked_out: dict[object, tuple[Json, JsonObject]] = {}
-        """What was made of a schema, which many operations may share. It holds the node, to keep its id."""
+        self._made: dict[object, tuple[object, Any]] = {}
         version = self.root.get("openapi", self.root.get("swagger")) if isinstance(self.root, dict) else None
         if version is None:
             raise InvalidInput(f"{path} is no OpenAPI description: it has neither `openapi` nor `swagger`")
@@ -53,6 +54,13 @@ class Description:
                 f"{path} is of version {shorten(str(version), 20)}; 2, 3.0 and 3.1 can be read"
             )
         self.is_swagger = str(version).startswith("2")
+
+    def once(self, key: object, source: object, make: Callable[[], _Made]) -> _Made:
+        """For work on a schema that many share. `source` is kept, so that no id in `key` is reused."""
+        if key not in self._made:
+            self._made[key] = source, make()
+        made: _Made = self._made[key][1]
+        return made
 
     def follow(self, node: Json) -> JsonObject:
         """What a node stands for, such as a parameter. Keys beside a `$ref` win."""

@@ -58,22 +58,28 @@ class Draft:
         return f"tier {self.table['tier']}{', undo' if self.has_undo else ''}"
 
 
-def drafts_of(operations: Sequence[Operation], prefix: str, base: str, owner: str) -> list[Draft]:
-    routes = {(one.method, one.shape): one for one in operations}
+def drafts_of(operations: Sequence[Operation], prefix: str) -> list[Draft]:
+    """Named, and not yet filled, which takes long for all of a large API."""
     drafts: dict[str, Draft] = {}
     some_sign_in = any(one.signs_in for one in operations)
     for operation in operations:
         words = words_of(operation.id) or words_of(f"{operation.method.lower()} {operation.path}")
         name = _unused("_".join([prefix, *words])[:_NAME_CHARS], drafts)
-        draft = drafts[name] = Draft(operation, name)
-        draft.is_public = not operation.signs_in and (some_sign_in or operation.security is not None)
+        is_public = not operation.signs_in and (some_sign_in or operation.security is not None)
+        drafts[name] = Draft(operation, name, is_public=is_public)
+    return list(drafts.values())
+
+
+def filled(drafts: list[Draft], operations: Sequence[Operation], base: str, owner: str) -> list[Draft]:
+    routes = {(one.method, one.shape): one for one in operations}
+    for draft in drafts:
         try:
             _Drafting(draft, base, routes).fill(owner)
         except Unsupported as why:
             draft.unsupported = prose(str(why), 300)
         except _MALFORMED as error:
             draft.unsupported = f"its description is malformed ({prose(repr(error), 100)})"
-    return list(drafts.values())
+    return drafts
 
 
 class _Drafting:

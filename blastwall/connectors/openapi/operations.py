@@ -75,7 +75,7 @@ class Operation:
     @cached_property
     def parameters(self) -> list[Parameter]:
         nodes = map(
-            self.api.follow, [*self.path_item.get("parameters", ()), *self.node.get("parameters", ())]
+            self.api.follow, [*(self.path_item.get("parameters") or ()), *(self.node.get("parameters") or ())]
         )
         return list({(node["in"], node["name"]): self._parameter(node) for node in nodes}.values())
 

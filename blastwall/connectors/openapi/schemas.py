@@ -1,7 +1,7 @@
 """A JSON schema of any OpenAPI version, and the connector's argument that takes its values."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,14 +27,19 @@ class Schema:
 
     @cached_property
     def _flat(self) -> JsonObject:
-        return self._once("flat", lambda: _flatten(self.api, self.node, {}))
+        return self.api.once(("flat", self._identity), self.node, lambda: _flatten(self.api, self.node, {}))
 
-    def _once(self, what: object, make: Callable[[], JsonObject]) -> JsonObject:
-        node, known = self.node, self.api.worked_out
-        key = what, str(node["$ref"]) if isinstance(node, dict) and node.keys() == {"$ref"} else id(node)
-        if key not in known:
-            known[key] = node, make()
-        return known[key][1]
+    @property
+    def _identity(self) -> object:
+        """The same for all plain references to one schema."""
+        node = self.node
+        return str(node["$ref"]) if isinstance(node, dict) and node.keys() == {"$ref"} else id(node)
+
+    @property
+    def field_ids(self) -> tuple[object, ...]:
+        """The same wherever one object's schema is used, also as nullable or with another description."""
+        fields = self.get("properties") or {}
+        return (*fields, *map(id, fields.values()))
 
     def get(self, key: str) -> Json:
         return self._flat.get(key)
@@ -67,7 +72,9 @@ class Schema:
 
     def argument(self, *, in_url: bool = False) -> JsonObject:
         """Beneath a cycle, or where it would grow too large, an object takes any fields."""
-        return dict(self._once(in_url, lambda: self._deepest_argument(in_url)))
+        return dict(
+            self.api.once((in_url, self._identity), self.node, lambda: self._deepest_argument(in_url))
+        )
 
     def _deepest_argument(self, in_url: bool) -> JsonObject:
         table = self._argument(in_url, 0, (), iter(range(1)))

@@ -252,9 +252,13 @@ def _reference(sent: Schema, shown: Schema, field: Schema) -> str | None:
 def _is_same_form(sent: Schema, shown: Schema, depth: int) -> bool:
     if sent.type != shown.type:
         return sent.type is None or {sent.type, shown.type} == {"integer", "number"}
-    if depth and sent.type == "array":
+    if not depth or sent.type not in ("array", "object", None):
+        return True
+    if sent.type == "array":
         return _is_same_form(sent.items, shown.items, depth - 1)
-    known = shown.readable
-    return not depth or all(
-        name in known and _is_same_form(one, known[name], depth - 1) for name, one in sent.writable.items()
-    )
+
+    def shows_each_field() -> bool:
+        known, fields = shown.readable, sent.writable.items()
+        return all(name in known and _is_same_form(one, known[name], depth - 1) for name, one in fields)
+
+    return sent.api.once((sent.field_ids, shown.field_ids, depth), (sent, shown), shows_each_field)
