@@ -246,6 +246,8 @@ class TableSummary(_Reply):
     file: str
     title: str = ""
     attached: bool = False
+    cautions: list[str] = []
+    """On the rows that are no records, or may be none."""
 
 
 class CollectionSummary(_Reply):

@@ -140,6 +140,9 @@ file_tables = Table(
     Column("title", Text, nullable=False),
     Column("columns", JSONB, nullable=False),  # Each [name, type], in order.
     Column("head", Text, nullable=False),  # The title and the header, as the document's text has them.
+    Column(
+        "cautions", JSONB, nullable=False, server_default="[]"
+    ),  # Sentences that go with a count or a sum.
 )
 
 file_rows = Table(
@@ -149,6 +152,8 @@ file_rows = Table(
     Column("table", BigInteger, ForeignKey("file_tables.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("name", Text, nullable=False),
     Column("fields", JSONB, nullable=False),
+    # By field: the first row of a merged cell that holds a number.
+    Column("merged", JSONB, nullable=False, server_default="{}"),
     Column("start", Integer, nullable=False),
     Column("text", Text, nullable=False),
 )

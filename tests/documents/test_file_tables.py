@@ -16,7 +16,7 @@ from blastwall.documents.sheets.table import typed
 from blastwall.documents.table_text import TableText
 from blastwall.planners import RulesPlanner
 from blastwall_client.errors import InvalidInput
-from tests.documents.samples import xlsx
+from tests.documents.samples import saved, workbook, xlsx
 from tests.documents.support import ANA, BO, DATA, needs_data, put
 
 ORDERS = xlsx(
@@ -86,6 +86,10 @@ def test_the_tables_of_one_sheet_are_told_apart(content, titles):
         "name,kg\nApple,3\nPear,4\nPlum,2000\nFig,1\n,2008\nSource: the scales\n",
         "Apple,3\nPear,4\nPlum,2000\nFig,1\n",
         "name,weight\n,kg\nApple,3\nPear,4\nPlum,2000\nFig,1\n",
+        "name,kg\nApple,3\nPear,4\nPlum,2000\nFig,1\nTotal,2015\nAverage,502\nMax,2000\n",
+        "name,kg\nAll fruit,2008\nApple,3\nPear,4\nPlum,2000\nFig,1\n",
+        "name,kg\nApple,3\nRed total,3\nPear,4\nGreen total,4\nPomes total,7\n"
+        "Plum,2000\nBlue total,2000\nFig,1\nBrown total,1\nOthers total,2001\nGrand total,2008\n",
     ],
 )
 def test_gaps_headings_and_totals_add_no_table_and_no_record(content):
@@ -157,6 +161,48 @@ async def check_answers(library, cases):
         if (last.value, bool(last.citations)) != (expected, expected is not None):
             wrong.append((question, last.value, last.answer))
     assert not wrong, "\n".join(map(str, wrong))
+
+
+async def test_a_figure_is_right_or_says_what_it_rests_on(open_library):
+    library = open_library()
+    trips = workbook(Trips=[["trip", "fare", "fee"], ["Paris", 100, 5], ["Tokyo", 30000, 1.125]])
+    forms = {"B2": "#,##0 [$€-407]", "B3": "[$¥-411]#,##0", "C2": '[$-409]"$"0', "C3": "[$USD] 0"}
+    for cell, form in forms.items():
+        trips["Trips"][cell].number_format = form
+    bill = "item,qty,price,amount\nBolt,2,5,10\nNut,9,10,90\n,,Subtotal,100\n,,VAT,20\n,,Total,120\n"
+    files = {
+        ORDERS: {
+            "What is the freight of A-2?": (30, ""),
+            "What is the total freight?": (40, "counts once"),
+            "total freight by region": ({"North": 30, "South": 10}, ""),
+            "What is the average freight for South?": (5, ""),
+        },
+        saved(trips): {"What is the total fare?": (None, ""), "What is the total fee?": (6.125, "")},
+        bill: {"What is the total amount?": (100, "row 4, 5, 6"), "What is the total value?": (None, "")},
+        "region,product,amount\nNorth,tea,100\n,rice,200\n,milk,300\nSouth,tea,40\n": {
+            "What is the total amount for North?": (600, "repeat the one above")
+        },
+        "line,amount\nSales,500\nFees,9\nTotal income,509\nRent,50\nPay,250\nTotal costs,300\n": {
+            "What are the total costs?": (None, "Total costs | 300")
+        },
+        "project,budget\nAlpha,100\nBeta,200\n\nGamma,pending\nDelta,400\nEta,1\n": {
+            "What is the total budget?": (701, "1 of 5")
+        },
+        "client,amount\nAcme,10\nBolt, Inc,20\nCord,30\n": {"total amount": (40, "not be read: row 3")},
+        "shop,sales\nLeeds,1\nBath,2\nTotal,9\n": {"How many shops are there?": (3, "record: row 4")},
+        "land,area\nUK,900\nEngland,600\nWales,100\nScotland,200\n": {"total area": (1800, "row 2 equals")},
+        "trip,cost,currency\nParis,1,EUR\nKobe,300,JPY\n": {"total cost": (301, "not converted")},
+        "payee,balance\nRent,1500\nPay,3500\n": {"How much is the balance?": (None, "")},
+    }
+    planner = RetrievalPlanner(RulesPlanner(), None)
+    for content, cases in files.items():
+        name = "t.csv" if isinstance(content, str) else "t.xlsx"
+        await put(library, name, content)
+        reads = Reads(library)
+        for question, (value, words) in cases.items():
+            last = (await run(planner, question, reads.cards, reads)).last
+            assert (last.value, words in last.answer) == (value, True), (question, last.answer)
+        await library.remove("docs", [name])
 
 
 async def test_look_ups_counts_and_sums_come_from_the_right_table_or_are_declined(open_library):

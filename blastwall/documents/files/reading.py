@@ -42,6 +42,12 @@ class SheetTable:
     rows: dict[int, tuple[int, int]]
     """By number: where each row starts and ends, counted from the start of `span`."""
 
+    @property
+    def asides(self) -> list[int]:
+        """The rows that are no records, such as totals and headings."""
+        records = {problem.row for problem in self.grid.problems}.union(*self.grid.columns.values())
+        return [number for number in self.rows if number not in records]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:

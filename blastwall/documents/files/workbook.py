@@ -6,9 +6,9 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, time
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 from blastwall.documents.files import limits
@@ -20,6 +20,7 @@ from blastwall.documents.files.sheet_layout import Layout, Merge, layout_of, she
 _PADDED = re.compile(r"0{2,20}")
 _YEARS = range(1900, 2100)
 _QUOTED = re.compile(r'"[^"]*"|\\.')
+_CURRENCY = re.compile(r"\[\$([^\]-]*)[^\]]*\]|\b(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)\b|([$€£¥₹₩])")
 
 # It warns of styles and extensions that it would lose on saving, and nothing is saved here.
 warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
@@ -35,7 +36,24 @@ class Uncomputed:
         return self.formula
 
 
-Cell: TypeAlias = str | int | float | bool | Uncomputed
+@dataclass(frozen=True, slots=True)
+class Amount:
+    """A number that is shown with a currency, or in a cell that covers several rows."""
+
+    value: int | float
+    currency: str = ""
+    merged_at: int | None = None
+    """The first of those rows."""
+    is_repeat: bool = False
+    """This is one of the others."""
+
+    def __str__(self) -> str:
+        if len(self.currency) == 1:
+            return f"{'-' * (self.value < 0)}{self.currency}{abs(self.value)}"
+        return f"{self.value} {self.currency}".strip()
+
+
+Cell: TypeAlias = str | int | float | bool | Amount | Uncomputed
 """A date is ISO text, and an empty cell is empty text."""
 
 
@@ -69,7 +87,7 @@ class Workbook:
                     # A title or a header's group spans columns too, and has no fuller rows above it.
                     is_record = 1 < filled <= min(widths)
                     for merge, value in covering:
-                        self._spread(sheet, merge, value, cells, across=is_record)
+                        self._spread(merge, value, number, cells, across=is_record)
                     widths = [widths[1], filled]
                     yield number, cells
 
@@ -86,14 +104,15 @@ class Workbook:
             notes += [f"the sheet {name!r} {note}" for sheet, note in self._notes if sheet == name]
         return notes
 
-    def _spread(self, sheet: str, merge: Merge, value: Cell, cells: list[Cell], *, across: bool) -> None:
+    def _spread(self, merge: Merge, value: Cell, row: int, cells: list[Cell], *, across: bool) -> None:
         is_first = not any(str(cell).strip() for cell in cells[: merge.left])
-        is_number = type(value) in (int, float) or isinstance(value, Uncomputed)
-        # A number in the first column is an id. Any other is an amount, which a sum must count once.
-        if is_number and not (is_first or (type(value) is int and value in _YEARS)):
-            if merge.bottom > merge.top:
-                self._notes[sheet, "has numbers in merged cells; each counts once, in its first row"] = None
+        is_number = type(value) in (int, float) or isinstance(value, Amount | Uncomputed)
+        is_id = type(value) is int and (is_first or value in _YEARS)
+        if isinstance(value, Uncomputed) and not is_first:
             return
+        if isinstance(value, int | float | Amount) and is_number and not is_id and merge.bottom > merge.top:
+            amount = value if isinstance(value, Amount) else Amount(value)
+            value = replace(amount, merged_at=merge.top, is_repeat=row > merge.top)
         end = merge.right + 1 if across and not is_number else merge.left + 1
         self._cells += end - merge.left
         cells += [""] * (end - len(cells))
@@ -158,4 +177,12 @@ def _shown(written: Any, computed: Any) -> Cell:
         return f"{percent}0%" if percent[-4:-3] == "." else f"{percent}%"
     # Excel shows 15 digits, so that 0.1 + 0.2 is 0.3.
     rounded = float(f"{value:.15g}") if isinstance(value, float) else value
-    return int(rounded) if isinstance(rounded, float) and rounded.is_integer() else rounded
+    number = int(rounded) if isinstance(rounded, float) and rounded.is_integer() else rounded
+    return Amount(number, currency) if (currency := _currency_in(form)) else number
+
+
+@lru_cache(maxsize=256)
+def _currency_in(form: str) -> str:
+    """Of a number format. "[$-409]" names only a language."""
+    signs = ("".join(found).strip() for found in _CURRENCY.findall(form))
+    return next(filter(None, signs), "")

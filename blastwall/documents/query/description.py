@@ -148,7 +148,9 @@ def _summary(holdings: Holdings, name: str, fields: Sequence[str]) -> Collection
         name=name,
         records=holdings.count(name),
         has_text=not table and holdings.holds(name, documents.c.hash.is_not(None)),
-        table=TableSummary(file=table.name, title=table.title, attached=bool(table.thread))
+        table=TableSummary(
+            file=table.name, title=table.title, attached=bool(table.thread), cautions=table.cautions
+        )
         if table
         else None,
         fields={field: _field(holdings, name, field, specs[field]) for field in specs if field in fields},

@@ -4,21 +4,34 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Integer, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Integer,
+    Numeric,
+    Text,
+    case,
+    cast,
+    func,
+    literal_column,
+    select,
+)
 
 from blastwall.documents.fields import FieldType
-from blastwall.documents.queries import Group, Query, QueryResult, Record
+from blastwall.documents.queries import Group, Query, QueryResult, Record, words_of
 from blastwall.documents.query.conditions import compare_numbers
 from blastwall.documents.query.findings import Findings
-from blastwall.documents.query.holdings import Holdings
+from blastwall.documents.query.holdings import Holdings, text_of
 from blastwall.documents.query.paths import Path
 from blastwall.documents.query.records import load_records, plain
 from blastwall.documents.query.request import Request, resolve
 from blastwall.documents.query.scope import Scope
+from blastwall.documents.tables import file_rows
 from blastwall.domain.readers import Reader
 from blastwall.domain.values import Json
 
 _AGGREGATES: dict[str, Any] = {"sum": func.sum, "average": func.avg, "min": func.min, "max": func.max}
+_NO_MONEY = frozenset(["quantity", "qty", "count", "units", "hours", "days", "usd", "eur", "gbp"])
 _TEXTS = (FieldType.TEXT, FieldType.LINK)
 
 
@@ -44,6 +57,9 @@ def run_query(connection: Connection, reader: Reader, query: Query) -> QueryResu
             outcome = _grouped(scope, request, request.group_by)
         else:
             outcome = _ungrouped(scope, request)
+        if (table := holdings.tables.get(request.collection)) and not scope.unmatched:
+            is_one_cell = query.measure == "list" and outcome.total == 1 and not query.top
+            findings.remarks += [] if is_one_cell else table.cautions
     if outcome.length is not None and outcome.length > query.limit:
         findings.remarks.append(f"Only the first {query.limit:,} of {outcome.length:,} are shown.")
     return QueryResult(
@@ -154,10 +170,41 @@ def _aggregate(scope: Scope, request: Request) -> Any:
     path = request.field
     if path is None:
         return func.count()
-    column = scope.need(path)
-    if aggregate := _AGGREGATES.get(request.query.measure):
+    column, measure = scope.need(path), request.query.measure
+    if measure in _AGGREGATES and path.type is FieldType.NUMBER:
+        _check_units(scope, request, path)
+    if measure in ("sum", "average") and _has_merged_cells(scope, path):
+        return _each_cell_once(scope, path, average=measure == "average")
+    if aggregate := _AGGREGATES.get(measure):
         return aggregate(column)
     return func.count(_comparable(path, column).distinct())
+
+
+def _check_units(scope: Scope, request: Request, path: Path) -> None:
+    """Amounts may have their currency in a column of its own."""
+    grouped = request.group_by.field if request.group_by else None
+    for name in scope.holdings.schemas[scope.collection]:
+        if "currency" in words_of(name) and name != grouped and _NO_MONEY.isdisjoint(words_of(str(path))):
+            count = func.count(func.lower(text_of(scope.table, name)).distinct())
+            if scope.holdings.connection.scalar(scope.select(count)) > 1:
+                said = f"These records differ in {name}, and their amounts were not converted."
+                scope.findings.remarks.append(f"{said} Ask for each {name} apart.")
+
+
+def _has_merged_cells(scope: Scope, path: Path) -> bool:
+    holdings, name = scope.holdings, scope.collection
+    return name in holdings.tables and holdings.holds(name, file_rows.c.merged.has_key(path.field))
+
+
+def _each_cell_once(scope: Scope, path: Path, *, average: bool) -> Any:
+    """Each value is moved by a multiple of its cell's key, so DISTINCT drops only the repeats of one cell."""
+    scope.findings.remarks.append(f"A {path} in a merged cell counts once, however many rows it covers.")
+    column, rows = scope.column(path), scope.table.c
+    first = cast(rows.merged.op("->>", return_type=Text)(cast(path.field, Text)), Numeric)
+    key = case((column.is_not(None), func.coalesce(-first, rows.id) * literal_column("1e310")))
+    parts = (func.sum((key + column).distinct()), func.sum(key.distinct()), func.count(key.distinct()))
+    moved, keys, cells = (part.filter(scope.matches()) for part in parts)
+    return (moved - keys) / func.nullif(cells, 0) if average else moved - keys
 
 
 def _descending(request: Request) -> bool:

@@ -8,6 +8,7 @@ from sqlalchemy import (
     Boolean,
     ColumnElement,
     FromClause,
+    FunctionElement,
     Numeric,
     Select,
     Text,
@@ -125,7 +126,11 @@ class Scope:
             ]
             gaps += [func.count().filter(lacks), func.count().filter(lacks, *others)]
         derived = {path: test for path in self._needed if (test := self._is_derived(path)) is not None}
-        over_matches = [each.filter(self.matches()) for each in (func.count(), *aggregates)]
+        # An expression of several aggregates has filtered each of them itself.
+        over_matches = [
+            each.filter(self.matches()) if isinstance(each, FunctionElement) else each
+            for each in (func.count(), *aggregates)
+        ]
         over_matches += [func.count().filter(self.matches(), test) for test in derived.values()]
         statement = self._select_all(func.count(), *gaps, *over_matches)
         row: Sequence[Any] = self.holdings.connection.execute(statement).one()

@@ -44,6 +44,8 @@ _OPERATORS = frozenset(
     for phrase, sense in PHRASES.items()
     if sense.kind in ("not", "compare", "or", "between")
 )
+_LEVELS = frozenset(map(root, ("balance", "price", "rate")))
+"""Nobody means their sum without saying so."""
 _KEYS = frozenset(["id", "no", "nr", "number", "code"])
 _BEFORE_A_NOUN = ("which", "what", "many", "each", "per", "all")
 _MOST_NAMED = 20
@@ -159,6 +161,8 @@ class TableQuestion:
         is_number = self._summary.fields[name].type is FieldType.NUMBER
         if measures and (not is_number or self._identifies(name)):
             return None, 0
+        if measures == {"sum"} and self._is_no_sum(name):
+            measures = set()
         if not measures and (not rows or (not is_number and self._is_said_in_plural(name))):
             return None, 0  # It asks for records.
         if self._counts and not rows and unsaid[name]:
@@ -282,10 +286,18 @@ class TableQuestion:
     def _is_a_guess(self, column: str, qualifiers: set[_Word]) -> bool:
         """Whether the question asks for something else than the column's sum: "how much did it sell"."""
         own = self._columns.get(column, frozenset())
+        is_named = any(word.root in own for word in self._words)
+        # "Total costs" may be one of the table's own subtotals.
+        if self._is_no_sum(column) or (self._table.cautions and not is_named):
+            return True
         naming = {word for word in self._words if own & {word.root, *SYNONYMS.get(word.root, ())}}
         if naming:
             return self._counts and naming <= qualifiers
         return any(is_link_verb(word.text) for word in self._words)
+
+    def _is_no_sum(self, column: str) -> bool:
+        said, levels = {word.root for word in self._words}, self._columns.get(column, frozenset()) & _LEVELS
+        return bool(levels) and not (levels & said and said & {root("total"), root("sum")})
 
     def _unexplained(self) -> list[_Word]:
         known = _ROWS.union(*self._columns.values())

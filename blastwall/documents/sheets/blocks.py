@@ -13,6 +13,7 @@ from blastwall.documents.sheets.numbers import number_readings
 
 _SAMPLE_ROWS = 20
 _PREAMBLE_ROWS = 8
+_NO_FIGURE_YET = frozenset(["pending", "tbd", "tba", "tbc", "unknown", "?", "on request", "not available"])
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ def _opens(lines: list[Line], start: int, rows: list[int], last: int, at: int) -
     cells = lines[at][1]
     kinds = {column: kind_of(cells[column]) for column in filled(cells)}
     if "number" in kinds.values() or at + 1 == len(lines):
+        return False
+    if any(str(cell).lower() in _NO_FIGURE_YET for cell in cells[1:]) and len(kinds) <= len(lines[last][1]):
         return False
     titles = [own for _, own in lines[last + 1 : at] if is_caption(own)]
     header, *above = (lines[row][1] for row in rows)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from blastwall.documents.fields import FieldType
-from blastwall.documents.files.workbook import Uncomputed
+from blastwall.documents.files.workbook import Amount, Uncomputed
 from blastwall.documents.sheets.conventions import DATE_ORDER, DECIMAL, Readings, Unclear, proof
 from blastwall.documents.sheets.dates import date_readings, is_dotted, is_shaped_as_date, serial_readings
 from blastwall.documents.sheets.numbers import is_code, number_readings, read_flag, unit_of
@@ -30,9 +30,9 @@ class Column:
         # Each spelling is read once, however many rows have it.
         self._texts = Counter(cell for cell in cells.values() if isinstance(cell, str) and not is_blank(cell))
         self.type = declared or self._infer()
-        self._units = (
-            sorted(set(filter(None, map(unit_of, self._texts)))) if self.type is FieldType.NUMBER else []
-        )
+        currencies = {cell.currency for cell in cells.values() if isinstance(cell, Amount)}
+        units = {*map(unit_of, self._texts), *(unit_of(f"1 {each}") or each for each in currencies)}
+        self._units = sorted(filter(None, units)) if self.type is FieldType.NUMBER else []
         if len(self._units) > 1 and not declared:  # Any sum or comparison of such amounts would be wrong.
             self.type = FieldType.TEXT
         self._readings: dict[str, Readings] = {}
@@ -59,7 +59,8 @@ class Column:
         if self.type in (FieldType.TEXT, FieldType.LINK):
             return spelling(cell)
         if self.type is FieldType.NUMBER and _is_number(cell):
-            return int(cell) if cell == int(cell) else cell
+            number = cell.value if isinstance(cell, Amount) else cell
+            return int(number) if number == int(number) else number
         text = spelling(cell)
         if is_blank(text):
             return None
@@ -131,4 +132,4 @@ def is_blank(text: str) -> bool:
 
 
 def _is_number(cell: Any) -> bool:
-    return type(cell) in (int, float)
+    return type(cell) in (int, float, Amount)

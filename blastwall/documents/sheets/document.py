@@ -10,6 +10,7 @@ from blastwall.documents.files.draft import Draft
 from blastwall.documents.files.reading import SheetTable, Unreadable
 from blastwall.documents.files.sections import Heading
 from blastwall.documents.files.text import one_line
+from blastwall.documents.files.workbook import Amount
 from blastwall.documents.sheets.blocks import Block, kind_of, tables_in
 from blastwall.documents.sheets.grid import Grid, lay_out
 from blastwall.documents.sheets.lines import Line, filled, is_value
@@ -36,8 +37,7 @@ def add_sheets(draft: Draft, sheets: Mapping[str, Iterable[tuple[int, Sequence[A
 
 
 def _asides(table: SheetTable) -> str:
-    records = {problem.row for problem in table.grid.problems}.union(*table.grid.columns.values())
-    numbers = [str(number) for number in table.rows if number not in records]
+    numbers = list(map(str, table.asides))
     return f"row{'s' * (len(numbers) > 1)} {', '.join(numbers)}" if numbers else ""
 
 
@@ -132,11 +132,17 @@ def _add_table(draft: Draft, place: str, title: list[str], grid: Grid) -> None:
     body, rows = draft.length, {}
     for number, cells in grid.body:
         begin = draft.length
-        draft.add_lines(line_of(cells))
+        draft.add_lines(line_of(map(_shown, cells)))
         rows[number] = (begin - start, draft.length - 1 - start)
     span = TableSpan(start, body, draft.length - 1)
     draft.end_rows()
-    draft.tables.append(SheetTable(place, " / ".join(title), Grid(grid.columns, grid.problems), span, rows))
+    kept = Grid(grid.columns, grid.problems, notes=list(grid.cautions), cautions=grid.cautions)
+    draft.tables.append(SheetTable(place, " / ".join(title), kept, span, rows))
+
+
+def _shown(cell: Any) -> Any:
+    """So that nobody who reads the rows adds one amount up several times."""
+    return f"{cell} (merged with the cell above)" if isinstance(cell, Amount) and cell.is_repeat else cell
 
 
 def _add_lines(draft: Draft, lines: Sequence[Line]) -> None:

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any
 
 from blastwall.documents.files import limits
 from blastwall.documents.files.text import one_line
-from blastwall.documents.sheets.asides import asides_in
+from blastwall.documents.sheets.asides import asides_in, doubtful_totals
 from blastwall.documents.sheets.lines import Line, filled, is_caption, is_value
+from blastwall.documents.sheets.numbers import number_readings
 from blastwall.documents.sheets.sheet import CellProblem
 from blastwall.domain.limits import NAME_CHARS
 from blastwall.domain.values import shorten
@@ -25,6 +26,8 @@ class Grid:
     problems: list[CellProblem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """They name the rows that are no records."""
+    cautions: list[str] = field(default_factory=list)
+    """What was assumed of its records, and would make a count or a sum wrong if it is not so."""
     above: list[Line] = field(default_factory=list)
     header: list[Any] = field(default_factory=list)
     """As it is written."""
@@ -51,8 +54,25 @@ def lay_out(lines: list[Line], above: Sequence[Line] = (), *, has_header: bool =
     grid.notes += [_skipped(line, asides[line[0]]) for line in body if line[0] in asides]
     while body and body[-1][0] in asides and is_caption(body[-1][1]):
         grid.below.insert(0, body.pop())
+    records = [line for line in body if line[0] not in asides]
+    grid.cautions += doubtful_totals(records)
+    if header and _fill_outline([cells for _, cells in records], filled(header)[0]):
+        grid.cautions.append("an empty cell in the first column is taken to repeat the one above it")
     _fill(grid, header, body, asides)
     return grid
+
+
+def _fill_outline(rows: list[list[Any]], first: int) -> bool:
+    """A pivot table names each group once, and so does a sheet with merged cells that is saved as CSV."""
+    labels = [cells[first] for cells in rows if filled(cells)[0] == first]
+    is_outline = 1 < len(labels) == len(set(map(str, labels))) and 3 * len(labels) <= 2 * len(rows)
+    if not is_outline or filled(rows[0])[0] != first or any(number_readings(str(each)) for each in labels):
+        return False
+    if any(filled(cells)[0] not in (first, first + 1) or len(filled(cells)) < 2 for cells in rows):
+        return False
+    for above, cells in pairwise(rows):
+        cells[first] = cells[first] or above[first]
+    return True
 
 
 def _fill(grid: Grid, header: list[Any], body: list[Line], asides: dict[int, str]) -> None:

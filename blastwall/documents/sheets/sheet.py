@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from blastwall.documents.fields import FieldType
-from blastwall.domain.values import JsonObject
+from blastwall.domain.values import Json, JsonObject
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +14,8 @@ class Row:
     """An empty cell has no key, and nor has one with a problem."""
     extras: JsonObject = field(default_factory=dict)
     """Lists and objects, by column. They are no fields."""
+    merged: dict[str, tuple[int, Json]] = field(default_factory=dict)
+    """By column: the first row of a merged cell, and its number, which only that row's `values` has."""
 
 
 @dataclass(frozen=True, slots=True)

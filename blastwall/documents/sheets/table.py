@@ -12,7 +12,7 @@ from blastwall.documents.files.decoding import Decoder
 from blastwall.documents.files.delimited import delimited_rows
 from blastwall.documents.files.packing import unpack
 from blastwall.documents.files.reading import Unreadable
-from blastwall.documents.files.workbook import Workbook
+from blastwall.documents.files.workbook import Amount, Workbook
 from blastwall.documents.sheets.blocks import tables_in
 from blastwall.documents.sheets.columns import QUESTIONS, Column, spelling
 from blastwall.documents.sheets.conventions import Unclear, proven
@@ -70,10 +70,16 @@ def typed(
         grid.notes += column.notes()
         for number, cell in column.cells.items():
             try:
-                if (value := column.read(cell, convention)) is not None:
+                value = column.read(cell, convention)
+                if isinstance(cell, Amount) and cell.merged_at and column.type is FieldType.NUMBER:
+                    rows[number].merged[column.name] = (cell.merged_at, value)
+                    value = None if cell.is_repeat else value
+                if value is not None:
                     rows[number].values[column.name] = value
             except Unclear as unclear:
                 grid.problems.append(CellProblem(number, column.name, spelling(cell), str(unclear)))
+    merged = dict.fromkeys(name for row in rows.values() for name in row.merged)
+    grid.notes += [f"{name}: a number in a merged cell counts once in a sum" for name in merged]
     problems = sorted(grid.problems, key=lambda problem: problem.row)
     fields = {column.name: column.type for column in columns}
     return Sheet(fields, list(rows.values()), problems, grid.notes)
@@ -131,6 +137,7 @@ def _one_table(rows: Iterable[tuple[int, Sequence[Any]]]) -> Grid:
         raise Unreadable("it has no rows", code="empty")
     longest = max(blocks, key=lambda block: len(block.lines))
     grid = lay_out(longest.lines, longest.above)
+    grid.notes += grid.cautions
     if are_values(grid.header):
         number = longest.lines[len(grid.above) - len(longest.above)][0]
         raise Unreadable(f"row {number} holds values where a header should be; add the columns' names")

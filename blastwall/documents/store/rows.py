@@ -15,6 +15,7 @@ from blastwall.domain.values import Json, JsonObject, fingerprint, shorten
 
 _SAMPLE = 200
 _NAME_CHARS = 200
+_LISTED_ROWS = 10
 _NAME_WORDS = {"name", "title", "subject", "label", "summary", "nom", "nombre", "titel", "titre"}
 _FILE_WORDS = {"file", "filename", "path", "document", "doc", "attachment"}
 _ID_WORDS = {"id", "key", "code", "no", "nr", "number", "ref", "reference", "sku"}
@@ -77,13 +78,29 @@ def prepare_within(text: str, table: SheetTable, sheet: Sheet) -> FileTable:
     columns = [_Column.of(name, kind, sheet) for name, kind in sheet.fields.items()]
     naming, origin = _naming_columns(columns, len(sheet.rows)), table.span.start
     rows = [
-        {"name": _name_of(row, naming) or f"row {row.number}", "fields": row.values}
+        {"name": _name_of(row, naming) or f"row {row.number}"}
+        | {"fields": row.values | {name: value for name, (_, value) in row.merged.items()}}
+        | {"merged": {name: first for name, (first, _) in row.merged.items()}}
         | {"start": origin + start, "text": text[origin + start : origin + end]}
         for row in sheet.rows
         for start, end in [table.rows[row.number]]
     ]
     about = {"place": table.place, "title": table.title, "columns": list(sheet.fields.items())}
-    return FileTable(storable_json(about | {"head": text[origin : table.span.body]}), rows)
+    more = {"head": text[origin : table.span.body], "cautions": _cautions(table, sheet)}
+    return FileTable(storable_json(about | more), rows)
+
+
+def _cautions(table: SheetTable, sheet: Sheet) -> list[str]:
+    """What whoever is given a count or a sum must know, though they never saw the ingest's notes."""
+    cautions = list(table.grid.cautions)
+    unread = [problem.row for problem in sheet.problems if problem.column is None]
+    # One total at the end is what anybody expects.
+    asides = table.asides if table.asides != [max(table.rows, default=0)] else []
+    for what, numbers in (("it could not be read", unread), ("it is a total, a heading or the like", asides)):
+        if numbers:
+            listed = ", ".join(map(str, numbers[:_LISTED_ROWS])) + ", …" * (len(numbers) > _LISTED_ROWS)
+            cautions.append(f"a row is not counted if {what}: row {listed}")
+    return [f"In this table, {caution}." for caution in cautions]
 
 
 def record_text(cells: JsonObject, raw: JsonObject, order: Iterable[str]) -> tuple[str, dict[str, list[int]]]:
