@@ -256,6 +256,21 @@ async def test_the_seconds_for_retrieval_cut_a_subagent_off_in_mid_call(model, l
     assert result.answer.endswith(f"the 0.05 seconds for retrieval ran out:\n- {COMPARE}\n- {ACME}")
 
 
+async def test_the_seconds_for_retrieval_cut_the_main_agent_off_in_mid_call(model, loop_with):
+    released = threading.Event()
+
+    def reply(request):
+        if "Retrieve no more" in json.dumps(request):
+            return "I could not find out."
+        return released.wait(60) and "Too late."
+
+    model.script(GLOBEX, reply)
+    result = await run(loop_with(seconds=0.5), GLOBEX)
+    released.set()
+    assert result.answer.startswith("I could not find out.")
+    assert "the 0.5 seconds for retrieval ran out" in result.answer
+
+
 @pytest.mark.parametrize("like", ["deepseek"])
 async def test_reasoning_goes_back_until_a_passage_that_it_may_quote_is_revoked(model, loop):
     def revoke(briefing):

@@ -1,5 +1,6 @@
 """One turn of the main agent or a subagent: its context, its reply, and the calls that code answers."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -53,6 +54,8 @@ class Agent:
     context_chars: int
     delegate: Callable[[list[str], Work], list[int]] | None = None
     judge: Judge = field(default_factory=Judge)
+    deadline: tuple[float, str] | None = None
+    """When the seconds for retrieval end, by the event loop's clock, and what `spent` then says."""
     work: Work = field(default_factory=Work)
 
     def __post_init__(self) -> None:
@@ -67,7 +70,7 @@ class Agent:
         """Asks again at once after a reply that needs nothing of the engine, which saves the run a turn."""
         for _ in range(_MOST_REPLIES):
             refused = self._last_refusals()
-            reply = await self._ask({asked.tool for asked in refused})
+            reply = await self._ask_in_time({asked.tool for asked in refused})
             self.work.replies.append(reply)
             if reply.answer is not None:
                 break
@@ -80,6 +83,21 @@ class Agent:
             if self.work.calls or self.work.stuck or not reply.calls:
                 break
         return self.work
+
+    async def _ask_in_time(self, refused: set[str]) -> Plan:
+        """A call that outlasts the deadline is made again, for an answer from what has been found."""
+        if self.spent or self.deadline is None:
+            return await self._ask(refused)
+        (when, why), writing = self.deadline, self.briefing.writing
+        asking = asyncio.create_task(self._ask(refused))
+        try:
+            await asyncio.wait([asking], timeout=when - asyncio.get_running_loop().time())
+            if asking.done() or (writing and writing.text()):  # It is writing the answer already.
+                return await asking
+        finally:
+            asking.cancel()
+        self.spent = why
+        return await self._ask(refused)
 
     async def _ask(self, refused: set[str]) -> Plan:
         briefing, is_main = self.briefing, self.place == MAIN

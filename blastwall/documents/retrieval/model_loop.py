@@ -44,6 +44,7 @@ class ModelLoop:
         """Set if the seconds ran out within this turn."""
 
     async def plan(self) -> Plan:
+        ends = asyncio.get_running_loop().time() + self._budget.left(self._briefing, self._state)
         self._reopen()
         if (work := self._by_code()).calls:
             return self._assembled([work], Plan())
@@ -53,7 +54,9 @@ class ModelLoop:
             return self._assembled(works, Plan())
         spent = self._budget.spent(self._briefing, self._state) if self._state.ledger else None
         spent = spent or self._late
-        main = await self._agent(MAIN, spent).act()
+        agent = self._agent(MAIN, spent)
+        agent.deadline = None if self._state.since is None else (ends, self._budget.out_of_time)
+        main, spent = await agent.act(), agent.spent
         if not self._state.ledger and any(self._tools.kind_of(call.tool) for _, call in main.calls):
             self._state.ledger.append(SubQuestion(question=self._task.question or self._briefing.task[:500]))
         if main.stuck:
