@@ -133,7 +133,10 @@ def test_ask_with_a_file_a_question_an_inline_approval_and_a_citation(site, as_u
     expect(page.get_by_label("Your request")).to_have_value("half a thought")
     check_access(page, PHONE)
 
-    press(page, "Dana Roy")
+    expect(page.get_by_label("as my answer to “Which Dana?”")).to_be_checked()
+    page.get_by_label("Your request").fill("Dana Roy")
+    press(page, "Send")
+    expect(page.locator(".exchange")).to_have_count(1)
     expect(page.locator(".mail")).to_contain_text("roy@example.com")
     assert site.receiver.mails == []
     press(page, "Approve")

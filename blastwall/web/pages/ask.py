@@ -57,7 +57,11 @@ async def ask(request: PageRequest) -> Response:
             f"{len(failed)} of {count(len(done), 'file')} could not be read{unasked}",
         )
         return request.go(f"{await request.keep(shown, page) or page}#refusal")
-    if task.strip() or not request.files:
+    run_id, _, step = request.form.get("answers", "").partition(":")
+    if run_id and task.strip():
+        asking = request.parse(_Origin, run=run_id)
+        await threads.answer(request.caller, str(asking.run), request.parse(Answer, answer=task, step=step))
+    elif task.strip() or not request.files:
         # The form's own id makes a double click start one run.
         once = request.form.get("once") and fingerprint(
             [request.form["once"], task, request.form.get("agent")]

@@ -97,7 +97,7 @@ async function extendInbox(versions) {
 
 function isTypedIn(region) {
   if (region.querySelector("#refusal")) return true;
-  return all("textarea, input:not([type=hidden])", region).some(
+  return all("textarea, input:not([type=hidden], [form])", region).some(
     (field) => field.value !== field.defaultValue || field === document.activeElement,
   );
 }
