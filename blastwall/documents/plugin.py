@@ -6,7 +6,7 @@ from sqlalchemy import select, union
 
 from blastwall.documents.destinations import Destination
 from blastwall.documents.library import Library
-from blastwall.documents.store import listing, mentions, removal
+from blastwall.documents.store import listing, mentions, removal, versions
 from blastwall.documents.tables import collections, documents, sheets, staged_files
 from blastwall.domain.audit import FoundFile
 from blastwall.domain.readers import Reader
@@ -28,6 +28,10 @@ class LibraryPlugin:
     def unreadable(self, tx: Transaction, reader: Reader, ids: Iterable[str]) -> set[str]:
         wanted = {each for each in ids if listing.PASSAGE_ID.fullmatch(each)}
         return wanted - listing.readable(reader, wanted, tx.connection) if wanted else set()
+
+    def latest(self, tx: Transaction, ids: Iterable[str]) -> dict[str, str]:
+        numbers = [int(each) for each in ids if each.isdecimal()]
+        return versions.latest(tx.connection, numbers) if numbers else {}
 
     def any_is_kept(self, tx: Transaction, ids: Iterable[str]) -> bool:
         return listing.any_is_kept(ids, tx.connection)

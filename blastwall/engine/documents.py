@@ -27,6 +27,9 @@ class Documents(Protocol):
     def unreadable(self, tx: Transaction, reader: Reader, ids: Iterable[str]) -> set[str]:
         """Those that the reader may not read, or that are gone."""
 
+    def latest(self, tx: Transaction, ids: Iterable[str]) -> dict[str, str]:
+        """For each id of a file's earlier version, the id that the file has now."""
+
     def any_is_kept(self, tx: Transaction, ids: Iterable[str]) -> bool:
         """Whether one of them is still there, for any reader."""
 

@@ -46,7 +46,13 @@ class Recall:
     reader: Reader
 
     def given_to(self, run: RunRow) -> list[Pin]:
-        return self.readable(memory.given_to(self.tx, run)) + self._files(run)
+        pins = self.readable(memory.given_to(self.tx, run))
+        # A subject is the document, and not the version of it that was last cited.
+        latest = self.engine.documents.latest(self.tx, [pin.key for pin in pins if pin.document and pin.key])
+        return [
+            pin.model_copy(update={"key": latest[pin.key]}) if pin.document and pin.key in latest else pin
+            for pin in pins
+        ] + self._files(run)
 
     def readable(self, pins: Sequence[Pin]) -> list[Pin]:
         lost = self._lost(source for pin in pins for source in pin.sources or ())

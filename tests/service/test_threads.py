@@ -50,6 +50,10 @@ def test_the_memory_is_read_corrected_replayed_revoked_and_erased(make_world, tm
     assert remembered(world) == {"Which Dana?": "Dana Roy", "customer": "Acme", "contract": "Globex"}
     assert world.ben.memory("t").items == []
 
+    (tmp_path / "globex.md").write_text(CONTRACTS["globex.md"].replace("# Globex", "# Amended Globex"))
+    world.oda.wait(world.oda.ingest(files, collection="contracts").id)
+    assert "Amended Globex" in ask("What is this document about?").answer
+
     contract = world.ana.memory("t").items[-1]
     world.ana.remember("t", "Initech", id=contract.id)
     assert {cited.document for cited in ask("Is the liability capped?").citations} == {"initech.md"}

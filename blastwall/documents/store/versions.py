@@ -46,6 +46,11 @@ def supersede_file(connection: Connection, document: int, text: str) -> None:
         connection.execute(update(documents).where(documents.c.id == document).values(renewed))
 
 
+def latest(connection: Connection, ids: Iterable[int]) -> dict[str, str]:
+    of_files = select(*versions.c["id", "document"]).where(versions.c.document.is_not(None))
+    return {str(old): str(new) for old, new in connection.execute(of_files.where(among(versions.c.id, ids)))}
+
+
 def keep_records(connection: Connection, row_ids: Iterable[int]) -> None:
     """Of rows that are about to change, or to go from a table that stays."""
     records = (
