@@ -37,10 +37,13 @@ def offered(world):
 def test_a_folder_is_ingested_updated_and_removed(world, as_user, shelf):
     (shelf / "broken.pdf").write_bytes(b"%PDF-1.7 and no more")
     (shelf / "leave.md").write_text("# Leave\n\nEmployees get 28 days of holiday. ![A calendar](days.png)")
+    (shelf / "locked.docx").write_bytes(b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"))
     said = as_user("oda", "ingest", str(shelf))
     assert "failed broken.pdf: " in said
+    assert "password" in said.partition("failed locked.docx: ")[2]
     assert "added leave.md 1 picture was left out" in said
-    assert "2 added, 1 failed" in said
+    assert "2 added, 2 failed" in said
+    (shelf / "locked.docx").unlink()
     (hit,) = as_user("ana", "search", "holidays", "--json")["items"]
     assert (hit["document"], "28 days" in hit["text"], hit["score"] > 0) == ("leave.md", True, True)
 
