@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -279,6 +280,13 @@ class Mention(_Reply):
     whole: bool = True
 
 
+def on_unread_sheets(names: Sequence[str]) -> str:
+    return (
+        f"Stored by an earlier release as text alone: {', '.join(names)}. "
+        "A spreadsheet's rows can be looked up, counted and added up once it is ingested or attached again."
+    )
+
+
 class Description(_Reply):
     collections: list[CollectionSummary] = []
     mentions: list[Mention] = []
@@ -286,4 +294,6 @@ class Description(_Reply):
     """In UTC: what "last month" counts from."""
     more_tables: int = 0
     """Those that are not described, since the others have more of the question's words."""
+    unread_sheets: list[str] = []
+    """Some of the spreadsheets that release 0.1.0 stored, as text alone."""
     notes: list[str] = []

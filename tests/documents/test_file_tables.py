@@ -205,6 +205,20 @@ async def test_a_figure_is_right_or_says_what_it_rests_on(open_library):
         await library.remove("docs", [name])
 
 
+async def test_an_answer_names_a_sheet_that_the_last_release_stored_as_text(open_library):
+    library, planner = open_library(), RetrievalPlanner(RulesPlanner(), None)
+    await put(library, "fruit.csv", FRUIT)
+    as_it_was = (
+        "DELETE FROM file_tables; UPDATE documents SET stored_at = NULL, table_spans = '[]', recipe = 'old'"
+    )
+    await library.database.transact(lambda connection: connection.exec_driver_sql(as_it_was))
+    for value in (None, 7):
+        reads = Reads(library)
+        last = (await run(planner, "What is the total kg?", reads.cards, reads)).last
+        assert (last.value, "as text alone: fruit.csv" in last.answer) == (value, value is None)
+        await put(library, "fruit.csv", FRUIT)
+
+
 async def test_look_ups_counts_and_sums_come_from_the_right_table_or_are_declined(open_library):
     library = open_library()
     await put(library, "orders.xlsx", ORDERS)

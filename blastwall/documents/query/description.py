@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from blastwall.documents.fields import FieldSpec, FieldType
 from blastwall.documents.queries import (
@@ -17,11 +17,13 @@ from blastwall.documents.queries import (
     FieldSummary,
     Mention,
     TableSummary,
+    on_unread_sheets,
     words_of,
 )
 from blastwall.documents.query.holdings import Holdings
 from blastwall.documents.query.paths import steps_from
 from blastwall.documents.query.vocabulary import MATCHES, Found
+from blastwall.documents.readers import may_read
 from blastwall.documents.tables import documents
 from blastwall.domain.readers import Reader
 from blastwall.domain.values import shorten
@@ -119,13 +121,27 @@ def describe_collections(connection: Connection, reader: Reader, question: str) 
             mentions += found[:_MOST_MENTIONS]
     if len(shared) > _MOST_COLLECTIONS:
         notes.append(f"There are {len(shared) - _MOST_COLLECTIONS:,} more collections.")
+    unread = _unread_sheets(connection, reader, asked)
+    notes += [on_unread_sheets(unread)] if unread else []
     return Description(
+        unread_sheets=unread,
         collections=summaries,
         mentions=mentions,
         today=datetime.now(UTC).date(),
         more_tables=len(tables[_MOST_TABLES:]),
         notes=notes,
     )
+
+
+def _unread_sheets(connection: Connection, reader: Reader, asked: set[str]) -> list[str]:
+    names = select(documents.c.name).where(
+        documents.c.stored_at.is_(None),
+        documents.c.hash.is_not(None),
+        documents.c.name.regexp_match(r"\.(csv|tsv|xls[xm])(\.gz)?$", flags="i"),
+        documents.c.table_spans == [],
+        may_read(reader),
+    )
+    return _named_first(list(connection.scalars(names.order_by(documents.c.name))), asked)[:_FEW_VALUES]
 
 
 def _likeliest_first(holdings: Holdings, asked: set[str]) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from blastwall.documents import questions
-from blastwall.documents.queries import QueryResult
+from blastwall.documents.queries import QueryResult, on_unread_sheets
 from blastwall.documents.retrieval import hops, records, subjects
 from blastwall.documents.retrieval.evidence import SEARCHES, Builtins, Source, exchanges_of, retrieved
 from blastwall.documents.retrieval.follow_ups import narrowing
@@ -20,6 +20,7 @@ from blastwall.domain.planning import Briefing, Call, Exchange, Plan
 from blastwall.planners.rules.suggestions import suggestion
 from blastwall.planners.rules.unsure import Unsure, quote
 from blastwall.planners.rules.wording import decline
+from blastwall_client.citations import Citation
 
 _NOTHING = "I changed nothing."
 _NO_LIST = "These passages may help, but they are no full list:"
@@ -99,6 +100,8 @@ class RulesLoop:
         citations = [citation for plan in plans for citation in plan.citations]
         if (citations or self._spent) and (open_ := [e.question for e in self._state.ledger if e.is_open]):
             parts.append(still_open(open_, self._spent))
+        if all(plan.value is None for plan in plans) and (unread := self._unread_sheets(citations)):
+            parts.append(on_unread_sheets(unread))
         if self._task.order:
             parts.append(f"{_NOTHING} Give {quote(self._task.order)} as a task of its own.")
         elif not self._task.asks and not citations:
@@ -107,6 +110,12 @@ class RulesLoop:
             self._reroute(Label.OUT_OF_SCOPE, "nothing that was found bears on it")
         value = plans[0].value if len(plans) == 1 else None
         return Plan(answer="\n\n".join(parts), value=value, citations=citations)
+
+    def _unread_sheets(self, citations: list[Citation]) -> list[str]:
+        """Those that are quoted, or that may hold the answer where none was found."""
+        described = (records.description_of(each, self._made, self._tools) for each in self._questions)
+        names = dict.fromkeys(name for each in described if each for name in each.unread_sheets)
+        return [name for name in names if not citations or name in {each.document for each in citations}]
 
     def _one(self, question: str, chain: list[str], first: int) -> Plan:
         reading = self._read(chain)
