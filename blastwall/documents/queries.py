@@ -280,6 +280,9 @@ class Mention(_Reply):
     whole: bool = True
 
 
+SHEET_NAME = re.compile(r"\.(csv|tsv|xls[xm])(\.gz)?$", re.IGNORECASE)
+
+
 def on_unread_sheets(names: Sequence[str]) -> str:
     return (
         f"Stored by an earlier release as text alone: {', '.join(names)}. "

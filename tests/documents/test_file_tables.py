@@ -219,6 +219,25 @@ async def test_an_answer_names_a_sheet_that_the_last_release_stored_as_text(open
         await put(library, "fruit.csv", FRUIT)
 
 
+async def test_a_follow_up_on_some_rows_is_not_answered_from_the_whole_sheet(open_library):
+    library, planner = open_library(), RetrievalPlanner(RulesPlanner(), None)
+    await put(library, "orders.xlsx", ORDERS)
+    reads, wrong = Reads(library), []
+    for first, then, value in (
+        ("What is the region of A-4?", "What is its amount?", 40),
+        ("What is the total amount for North?", "What is its total freight?", 30),
+        ("What is the total amount for North?", "How many orders does it have?", 3),
+        ("Which orders are in the North?", "Which of those have an amount over 150?", ["A-2", "A-3"]),
+        ("What is the total amount for North?", "What is the total amount for South?", 90),
+        ("What is the total amount for North?", "How many orders are there?", 5),
+    ):
+        pins = (await run(planner, first, reads.cards, reads, in_thread=True)).last.pins
+        memory = [pin.model_copy(update={"current": True}) for pin in pins]
+        last = (await run(planner, then, reads.cards, reads, in_thread=True, memory=memory)).last
+        wrong += [(then, last.answer)] * (last.value != value)
+    assert not wrong, "\n".join(map(str, wrong))
+
+
 async def test_look_ups_counts_and_sums_come_from_the_right_table_or_are_declined(open_library):
     library = open_library()
     await put(library, "orders.xlsx", ORDERS)

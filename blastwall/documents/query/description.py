@@ -11,6 +11,7 @@ from blastwall.documents.fields import FieldSpec, FieldType
 from blastwall.documents.queries import (
     NAME,
     QUESTION_CHARS,
+    SHEET_NAME,
     WORD,
     CollectionSummary,
     Description,
@@ -137,7 +138,7 @@ def _unread_sheets(connection: Connection, reader: Reader, asked: set[str]) -> l
     names = select(documents.c.name).where(
         documents.c.stored_at.is_(None),
         documents.c.hash.is_not(None),
-        documents.c.name.regexp_match(r"\.(csv|tsv|xls[xm])(\.gz)?$", flags="i"),
+        documents.c.name.regexp_match(SHEET_NAME.pattern, flags="i"),
         documents.c.table_spans == [],
         may_read(reader),
     )

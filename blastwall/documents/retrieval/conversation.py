@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from blastwall.documents import questions
+from blastwall.documents.queries import SHEET_NAME
 from blastwall.documents.retrieval import gist, hops, records, subjects
 from blastwall.documents.retrieval.evidence import SEARCHES, Builtins, Source, exchanges_of, retrieved
 from blastwall.documents.retrieval.follow_ups import (
@@ -74,8 +75,11 @@ class Conversation:
         if plan.answer is None or not self._briefing.in_thread:
             return plan
         cited = self._cited(plan)
-        if plan.pins:  # It comes from records, of which a single one is a subject too.
-            settled = subjects.settled_by(self._question, cited) if len(cited) == 1 else []
+        if plan.pins:  # It comes from records, of which a single one is a subject too, or a sheet's.
+            is_one_sheet = len({each.document for each in cited}) == 1 and SHEET_NAME.search(
+                cited[0].document[1]
+            )
+            settled = subjects.settled_by(self._question, cited) if len(cited) == 1 or is_one_sheet else []
         else:
             quoted = [each for number, each in enumerate(cited, 1) if f") [{number}]" in plan.answer]
             # A name that was not found still ends the talk of the last subject.
@@ -190,8 +194,9 @@ class Conversation:
     def _unless_ambiguous(self, plan: Plan) -> Plan:
         best = [each for each in self._cited(plan)[:1] if each.id in self._inquiry.sources]
         is_one_question = self._task.asks and len(self._task.questions) == 1 and not is_plural(self._question)
-        if is_one_question and self._lists_all_for_one(plan):
-            return self._ask(list(map(subjects.subject_of, self._cited(plan))))
+        documents = {each.document: each for each in self._cited(plan)}
+        if is_one_question and len(documents) > 1 and self._lists_all_for_one(plan):
+            return self._ask(list(map(subjects.subject_of, documents.values())))
         if not (best and is_one_question) or plan.value is not None:
             return plan
         equals = subjects.equals_of(self._inquiry, best[0])
@@ -251,6 +256,9 @@ class Conversation:
         return [*calls, records.describe(self._worded(subject), self._tools)] if has_records else calls
 
     def _worded(self, subject: Pin) -> str:
+        if subject.document not in (None, subject.value) and SHEET_NAME.search(subject.document or ""):
+            # It is some rows of the sheet, and the whole sheet's figure must not pass for theirs.
+            return f"{with_subject(self._question, subject.value).rstrip('?. ')} in {subject.document}?"
         return with_subject(self._question, subject.document or subject.value)
 
     def _cited(self, plan: Plan) -> list[Source]:
