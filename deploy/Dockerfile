@@ -11,7 +11,7 @@ FROM python:3.11-slim
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /cache blastwall \
     && install -d -o blastwall -g blastwall /cache /project
 COPY --from=build /opt/blastwall /opt/blastwall
-# /cache takes the embedding model, which is downloaded on first use.
+# /cache takes the local models, which are downloaded on first use.
 ENV PATH=/opt/blastwall/bin:$PATH \
     BLASTWALL_CACHE=/cache \
     PYTHONUNBUFFERED=1

@@ -60,6 +60,9 @@ async def test_keywords_work_before_vectors_and_vectors_then_add_to_them(open_li
     assert (await library.search(ANA, "penguins")).notes == []
     assert (await found(library, "between themselves"))[0] == "b.txt"
     assert (await found(library, "penguins"))[0] == "a.txt"
+    await put(library, "c.txt", "Puffins dive.")
+    assert await found(library, "puffins") == ["c.txt"]  # Those with a vector do not crowd it out.
+    assert (await found(library, "between themselves"))[0] == "b.txt"
 
 
 async def test_rights_apply_inside_the_query(open_library, embedder):

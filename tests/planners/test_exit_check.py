@@ -150,6 +150,9 @@ async def test_a_true_quote_of_another_row_does_not_help_and_the_right_row_is_qu
     wrong = await check(f'Nespresso sold 1820 [{HANDBOOK} "Europe | 1820"].', only(SALES), Judge())
     assert [problem.code for problem in wrong.problems] == ["wrong_figure"]
     assert "Water | Europe" in wrong.problems[0].message
+    named = sources_in({"items": [PASSAGES["Handbook"] | {"text": SALES, "document": "2023.xlsx"}]})
+    other_year = await check(f"Nespresso sold 3190 in 2023 [{HANDBOOK}].", {HANDBOOK: next(named)}, AGREEABLE)
+    assert [problem.code for problem in other_year.problems] == ["wrong_figure"]
     right = await check(f"Nespresso sold 3190 in 2022 [{HANDBOOK}].", only(SALES), AGREEABLE)
     assert right.citations[0].quote.splitlines() == SALES.splitlines()[:3]
 

@@ -470,3 +470,19 @@ def test_a_filter_makes_a_table_of_several_runs_whose_unticked_rows_may_wait(sit
     assert "Approved 1 write. Left waiting: 1. No row was rejected" in after.text
     site.reaches(mails[0], "applied")
     assert [action.id for action in site.lee.approvals()] == [mails[1].id, mails[2].id]
+
+
+def test_each_citation_shows_what_the_exit_check_found(site):
+    site.ana.upload("verdicts", "plans.csv", b"plan,fee\nPro,40\nMax,17\nLite,3\n")
+    task = "What do the Max and Pro plans cost?"
+    site.model.script(
+        task, "The Max plan has a fee of 17 [plans.csv]. The Pro plan has a fee of 3 [plans.csv]."
+    )
+    run = site.ana.run(task, thread="verdicts")
+    assert [(cited.verdict, cited.support) for cited in run.citations] == [
+        ("unchecked", None),
+        ("unsupported", 0),
+    ]
+    page = site.visitor("ana").open(f"/runs/{run.id}")
+    for words in ("Meaning not checked", "Not found to bear the claim out", "takes 3 from the row"):
+        assert words in page.text

@@ -208,12 +208,10 @@ class EmbeddedIndex:
 
 def request_for(probe: Probe) -> edge.QueryRequest:
     allowed = shape.rights_filter(edge, edge.RangeFloat, probe.scope)
-    words = edge.SparseVector(probe.words.indices, probe.words.values)
-    queries: dict[str, Any] = {shape.WORDS: words, shape.MEANING: probe.meaning}
-    prefetches = [
-        edge.Prefetch(probe.depth, edge.Query.Nearest(queries[using], using), filter=allowed)
-        for using in probe.rankings()
-    ]
+    rankings = [edge.Query.Nearest(edge.SparseVector(probe.words.indices, probe.words.values), shape.WORDS)]
+    if probe.meaning:
+        rankings.append(edge.Query.Nearest(probe.meaning, shape.MEANING))
+    prefetches = [edge.Prefetch(probe.depth, ranking, filter=allowed) for ranking in rankings]
     fusion: Any = edge.Fusion.Rrf(shape.RRF_K)  # The stubs do not know it for a Fusion.
     return edge.QueryRequest(probe.depth, query=fusion, prefetches=prefetches, with_payload=False)
 

@@ -61,13 +61,13 @@ class Follower:
         return True
 
     async def search(
-        self, query: str, meaning: list[float] | None, scope: Scope, depth: int, is_filling: bool
+        self, query: str, meaning: list[float] | None, scope: Scope, depth: int
     ) -> list[tuple[int, float]]:
         if self._index is None or self._layout is None:
             return []
         if meaning and len(meaning) != self._layout.dimensions:
             meaning = None
-        probe = Probe(self._keywords.of_query(query), meaning, scope, depth, is_filling)
+        probe = Probe(self._keywords.of_query(query), meaning, scope, depth)
         try:
             return await asyncio.to_thread(self._index.search, probe)
         except Unavailable:

@@ -84,12 +84,6 @@ class Probe:
     scope: Scope
     depth: int
     """How many points each of the two rankings gives to the fusion."""
-    is_filling: bool = False
-    """Some points have no vector yet."""
-
-    def rankings(self) -> list[str]:
-        """Keywords count twice while vectors fill in, or the few points with one would crowd them out."""
-        return [WORDS, MEANING, *[WORDS] * self.is_filling] if self.meaning else [WORDS]
 
 
 class Index(Protocol):

@@ -98,13 +98,14 @@ class ServerIndex:
     def search(self, probe: Probe) -> list[tuple[int, float]]:
         allowed = shape.rights_filter(models, models.Range, probe.scope)
         words = models.SparseVector(indices=probe.words.indices, values=probe.words.values)
-        queries, stand_in = {shape.WORDS: words, shape.MEANING: probe.meaning}, self._stand_in
+        stand_in = self._stand_in
+        meaning = {shape.MEANING: probe.meaning} if probe.meaning and not stand_in else {}
         with self._guarded():
             answer = self._client.query_points(
                 stand_in or self._name,
                 prefetch=[
-                    models.Prefetch(query=queries[using], using=using, filter=allowed, limit=probe.depth)
-                    for using in ([shape.WORDS] if stand_in else probe.rankings())
+                    models.Prefetch(query=query, using=using, filter=allowed, limit=probe.depth)
+                    for using, query in ({shape.WORDS: words} | meaning).items()
                 ],
                 query=models.RrfQuery(rrf=models.Rrf(k=shape.RRF_K)),
                 limit=probe.depth,

@@ -114,6 +114,9 @@ def check_rows(claim: str, table: TableText) -> RowCheck:
         context = [_terms(each) for each in (clause, *reversed(clauses[:at]), *clauses[at + 1 :])]
         for figure in figures_in(clause):
             places = [(r, c) for r in range(len(grid)) for c in range(width) if figure.is_among(values[r][c])]
+            # The file's name may have that year, though this table is for another.
+            if labels and not places and figure.value in _YEARS and figure.value not in labels:
+                return RowCheck(result.rows, f"has {figure.text}, which is not in the table that it cites")
             if figure.value in labels or not places:
                 continue
             in_row = [(r, c) for r, c in places if _is_row_meant(grid, r, c, figure, context)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from blastwall.documents.destinations import reaches, storable, uploads_of
 from blastwall.documents.index.changes import Head, read_head
@@ -30,6 +30,8 @@ QUERY_CHARS = 2_000
 MOST_PASSAGES = 100
 DEPTH = 50
 """The fewest chunks that keywords and vectors each bring to the fusion."""
+EMBEDDED_SHARE = 0.8
+"""While fewer of a query's keyword hits have a vector, those with one would crowd out better ones."""
 CATCH_UP_SECONDS = 10.0
 RERANK_SECONDS = 10.0
 
@@ -98,7 +100,16 @@ async def _retrieve(
             _meaning(parts, query, head, notes), follower.catch_up(head, CATCH_UP_SECONDS)
         )
     wanted = max(limit, parts.settings.reranker.candidates) if parts.settings.reranker else limit
-    rank = partial(follower.search, query, meaning, scope, max(DEPTH, 2 * wanted), head.filling)
+    depth = max(DEPTH, 2 * wanted)
+
+    async def rank() -> list[tuple[int, float]]:
+        if meaning and head.filling:
+            by_words = await follower.search(query, None, scope, depth)
+            embedded = await parts.database.read(partial(_with_vectors, parts.model_key, by_words))
+            if embedded < EMBEDDED_SHARE * len(by_words):
+                return by_words
+        return await follower.search(query, meaning, scope, depth)
+
     try:
         ranked = await rank()
     except Unavailable:  # A server that has lost its points is filled again.
@@ -131,8 +142,13 @@ async def _meaning(parts: Parts, query: str, head: Head, notes: list[str]) -> li
         notes.append("Searched by keywords alone: the embedding model's vectors do not fit the stored ones.")
         return None
     if head.filling:
-        notes.append("Some passages have no vector yet, and were searched by keywords alone.")
+        notes.append("Some passages have no vector yet, so this search went partly or wholly by keywords.")
     return meaning
+
+
+def _with_vectors(model: str, ranked: Sequence[tuple[int, float]], connection: Connection) -> int:
+    theirs = among(chunks.c.id, (chunk for chunk, _ in ranked))
+    return connection.scalar(select(func.count()).where(theirs, chunks.c.embedded_by == model)) or 0
 
 
 _PASSAGES = select(
