@@ -122,6 +122,8 @@ class EarlierRun:
     answer: str | None = None
     value: Json = None
     citations: Sequence[Citation] = ()
+    sources: Sequence[str] = ()
+    """All that its answer may draw on, cited or not."""
 
 
 @dataclass

@@ -78,7 +78,9 @@ def sources_of(briefing: Briefing) -> list[str]:
     builtins = {card.name for card in briefing.tools if card.builtin}
     results = (m.outcome.result for turn in briefing.turns for m in turn.exchanges if m.call.tool in builtins)
     ids = [item["id"] for result in results for item in (result or {}).get("items", [])]
-    ids += [citation.id for citation in briefing.previous.citations] if briefing.previous else []
     roles = {role for turn in briefing.turns for made in turn.exchanges for role in made.outcome.roles}
     remembered = {source for pin in briefing.memory for source in pin.sources or ()}
+    if previous := briefing.previous:  # An answer can repeat the last one, which may repeat the one before.
+        ids += [citation.id for citation in previous.citations]
+        remembered.update(previous.sources)
     return sorted({each.partition(":")[0] for each in ids} | roles | remembered)

@@ -80,7 +80,13 @@ class Recall:
         if self._lost(result.get("sources", [])) or not self._passes_rules(row.id):
             result = {}
         cited = [Citation(**citation) for citation in result.get("citations", [])]
-        return EarlierRun(task=task, answer=result.get("answer"), value=result.get("value"), citations=cited)
+        return EarlierRun(
+            task=task,
+            answer=result.get("answer"),
+            value=result.get("value"),
+            citations=cited,
+            sources=result.get("sources", []),
+        )
 
     def _files(self, run: RunRow) -> list[Pin]:
         if not (run.thread and self.reader.thread and (given := run.memory.get("files"))):

@@ -98,7 +98,9 @@ def _recording(caller: Caller, run_id: str, tx: Transaction) -> Recording:
             builtins=_library_tools(briefing, trace) + [ASK] * can_ask(run),
             in_thread=briefing.in_thread,
             memory=[pin for pin in briefing.memory if visible and (caller.owns(run) or pin.kind != "file")],
-            thread=[ThreadRun(**vars(briefing.previous))] if briefing.previous and visible else [],
+            thread=[ThreadRun.model_validate(briefing.previous, from_attributes=True)]
+            if briefing.previous and visible
+            else [],
             thread_tasks=[tx.read_content(each.request).get("task", "") for each in earlier if visible],
             thread_steps=[step for each in before for step in each.steps],
             note=briefing.note,
