@@ -14,7 +14,6 @@ from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
 from blastwall.engine.next_step import next_step
 from blastwall.engine.receipts import mark_applied, outcome_of
-from blastwall.engine.summaries import name_of
 from blastwall.ledger import runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
@@ -131,7 +130,7 @@ async def reconcile(engine: Engine, due: NextStep) -> NextStep:
 
 def _mark_unknown(locked: LockedRun, action: ActionRow, why: str) -> None:
     told = [Notice(**reason) for reason in locked.tx.read_content(action.note).get("reasons", [])]
-    message = f"{name_of(action)} may or may not have been done. {why}"
+    message = f"{action.title} may or may not have been done. {why}"
     unknown = Notice(code="unknown", message=f"It may or may not have been done. {why}")
     locked.transition(
         action, ActionState.UNKNOWN, unknown, *told, attempt=None, doubtful=True, not_before=None

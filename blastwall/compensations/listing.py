@@ -10,7 +10,6 @@ from blastwall.domain.verdicts import EGRESS, IRREVERSIBLE
 from blastwall.engine import notices
 from blastwall.engine.engine import Engine
 from blastwall.engine.next_step import next_step
-from blastwall.engine.summaries import name_of
 from blastwall.ledger import runs
 from blastwall.ledger.controls import LockedControls
 from blastwall.ledger.locked_run import LockedRun
@@ -125,6 +124,4 @@ def _barrier(engine: Engine, action: ActionRow) -> Notice | None:
         why = "cannot be checked for later changes"
     else:
         return None
-    return Notice(
-        code="barrier", message=f"Nothing rolls back by itself past {name_of(action)}, which {why}."
-    )
+    return Notice(code="barrier", message=f"Nothing rolls back by itself past {action.title}, which {why}.")

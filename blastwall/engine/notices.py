@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from blastwall.engine.summaries import join, listing, name_of, of_not_done, of_touched
+from blastwall.engine.summaries import join, listing, of_not_done, of_touched
 from blastwall.ledger import outbox, runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
@@ -19,7 +19,7 @@ _ASKING = {
 def applied(locked: LockedRun, action: ActionRow, *, warned: bool) -> None:
     """`warned`: its receipt has a `warning`, as when the receiver dropped a field."""
     if (action.tier == 2 or warned) and "restored" not in locked.run.terms:
-        subject = f"{name_of(action)}, for {action.requester}"
+        subject = f"{action.title}, for {action.requester}"
         check = f"It did not land quite as sent: blastwall show {action.run_id}" if warned else None
         approved = f"Approved by {', '.join(action.approvals)}." if action.approvals else None
         did, undo = f"The agent {action.agent} did {subject}.", f"To take it back: blastwall undo {action.id}"
@@ -28,10 +28,10 @@ def applied(locked: LockedRun, action: ActionRow, *, warned: bool) -> None:
 
 
 def asked(locked: LockedRun, approver: str, actions: Sequence[ActionRow], kind: str = "requested") -> None:
-    what = name_of(actions[0]) if len(actions) == 1 else f"{len(actions)} writes"
+    what = actions[0].title if len(actions) == 1 else f"{len(actions)} writes"
     subject = f"{_ASKING[kind]}: {what}, for {locked.run.requester}"
     lines = [
-        name_of(action) + (f" (approvals so far: {', '.join(action.approvals)})" if action.approvals else "")
+        action.title + (f" (approvals so far: {', '.join(action.approvals)})" if action.approvals else "")
         for action in actions
     ]
     text = join(listing(lines), "To decide: blastwall approvals")
@@ -43,7 +43,7 @@ def delayed(locked: LockedRun, action: ActionRow) -> None:
         "It is approved, and the receiver is not taking it. It is tried until it expires.",
         f"To see it: blastwall show {action.run_id}",
     )
-    subject = f"Delayed: {name_of(action)}, for {action.requester}"
+    subject = f"Delayed: {action.title}, for {action.requester}"
     outbox.post(locked, "write_delayed", [action.requester, *action.approvals], subject, text, action.id)
 
 
@@ -98,7 +98,7 @@ def supervised(locked: LockedRun, agent: str, tool: str, owners: Collection[str]
 
 
 def undo_stuck(locked: LockedRun, action: ActionRow, undoer: str, cause: str) -> None:
-    subject = f"Not undone: {name_of(action)}"
+    subject = f"Not undone: {action.title}"
     how = f"resolve {action.id} undone|applied" if action.undo_in_doubt else f"undo {action.id} --force"
     hint = f"To settle it: blastwall {how}, or blastwall dismiss {action.id}"
     outbox.post(locked, "undo_stuck", [undoer], subject, join(cause, hint), action.id)
@@ -109,5 +109,5 @@ def undo_stuck(locked: LockedRun, action: ActionRow, undoer: str, cause: str) ->
 def overwritten(locked: LockedRun, action: ActionRow, undoer: str) -> None:
     text = f"{undoer} forced the undo of an earlier write to this record, so what yours set is gone."
     outbox.post(
-        locked, "write_overwritten", [action.requester], f"Overwritten: {name_of(action)}", text, action.id
+        locked, "write_overwritten", [action.requester], f"Overwritten: {action.title}", text, action.id
     )

@@ -28,12 +28,12 @@ def join(*parts: str | None) -> str:
 def of_touched(touched: Sequence[ActionRow]) -> str:
     if not touched:
         return "Nothing was changed."
-    return join("Touched:", listing([f"{name_of(action)}: {action.state}" for action in touched]))
+    return join("Touched:", listing([f"{action.title}: {action.state}" for action in touched]))
 
 
 def of_not_done(actions: Sequence[ActionRow]) -> str | None:
     """A sentence to stand beside the agent's answer."""
-    counts = Counter((name_of(action), action.state) for action in _not_done(actions))
+    counts = Counter((action.title, action.state) for action in _not_done(actions))
     parts = [f"{name} ({state}{f' {n} times' if n > 1 else ''})" for (name, state), n in counts.items()]
     if more := sum(list(counts.values())[_MOST_NOT_DONE:]):
         parts[_MOST_NOT_DONE:] = [f"and {more} more"]
@@ -68,10 +68,6 @@ def warnings_of(tx: Transaction, run: RunRow) -> list[JsonObject]:
     """An undo that has not passed its check has put nothing under supervision."""
     warnings = tx.read_content(run.request).get("warnings", [])
     return [each for each in warnings if not (run.to_check and each["code"] == "supervision")]
-
-
-def name_of(action: ActionRow) -> str:
-    return action.title
 
 
 def listing(lines: Sequence[str]) -> str:

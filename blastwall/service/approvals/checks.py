@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeVar
 
 from blastwall.domain.values import JsonObject
 from blastwall.engine.next_step import expire_if_due
-from blastwall.engine.summaries import name_of
 from blastwall.infra.database import urgently
 from blastwall.ledger import controls, runs
 from blastwall.ledger.locked_run import LockedRun
@@ -138,7 +137,7 @@ def _check_all(
         _trace(access, action, asked, refusal)
     if len(actions) == 1 or not stale:
         return stale[0][1] if stale else None
-    causes = [f"{name_of(action)} ({action.id}): {why.message.rstrip('.')}." for action, why in stale]
+    causes = [f"{action.title} ({action.id}): {why.message.rstrip('.')}." for action, why in stale]
     more = f" And {len(stale) - _MOST_NAMED:,} more." if len(stale) > _MOST_NAMED else ""
     return Stale(
         f"nothing was decided, because of {len(stale):,} of these {len(actions):,} writes. "
@@ -197,5 +196,5 @@ def _check(
         and why_not.code != "counted"
     ):
         raise Forbidden(
-            f"{name_of(action)}: {why_not.message} {access.user.name} may still reject it", code=why_not.code
+            f"{action.title}: {why_not.message} {access.user.name} may still reject it", code=why_not.code
         )
