@@ -39,6 +39,7 @@ class Crm:
 
             def undo(self, ctx, receipt):
                 crm.before_undo()
+                ctx.check_as_seen(self.current(ctx, receipt))
                 if not (ctx.force or ctx.after.items() <= records[self.number].items()):
                     raise Conflict
                 records[self.number] |= ctx.before

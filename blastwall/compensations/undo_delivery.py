@@ -1,6 +1,7 @@
 """An undo's side of the write protocol: `undo`, the ways to look for it, and its states."""
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -60,8 +61,17 @@ class UndoDelivery(Delivery[UndoRow]):
 
     @property
     def _ctx(self) -> Context:
-        key = undo_key(self.action.run_id, self.action.step)
-        return self.context.for_tool(key, self._part, force=self.entry.force)
+        ctx = self.context.for_tool(undo_key(self.action.run_id, self.action.step), self._part)
+        return replace(ctx, force=True, seen=deepcopy(self._seen)) if self.entry.force else ctx
+
+    @property
+    def _seen(self) -> JsonObject | None:
+        """The record as it was last read. It is empty if there was none."""
+        if self.finding.found is None:
+            return None
+        written = {} if self.finding.gone else checks.as_written(self.proposal, self.outcome) or {}
+        seen = written | self.finding.found
+        return pick(seen, self._part.before or seen) if self.tool.options.mergeable else seen
 
     @property
     def _receipt(self) -> JsonObject:

@@ -39,7 +39,7 @@ class StepContext:
         policy = engine.policy(tx, found.policy_version)
         return cls(found.run, person, policy, tx.now, Keyring(engine.vault, person))
 
-    def for_tool(self, key: str, proposal: Proposal | None = None, *, force: bool = False) -> Context:
+    def for_tool(self, key: str, proposal: Proposal | None = None) -> Context:
         # Copies, so that a tool cannot change what is recorded.
         return Context(
             user=self.user.name,
@@ -50,7 +50,6 @@ class StepContext:
             directory=deepcopy(self.user.fields),
             agent=self.run.agent,
             thread=self.run.thread,
-            force=force,
             credential=self.keyring,
         )
 

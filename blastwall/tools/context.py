@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from blastwall.domain.values import JsonObject
-from blastwall.tools.signals import Refused
+from blastwall.domain.redaction import redact_long
+from blastwall.domain.values import JsonObject, as_json, same_field
+from blastwall.tools.signals import Conflict, Refused
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +44,19 @@ class Context:
     thread: str | None = None
     force: bool = False
     """In `undo`: a person has seen the conflict, and wants the old state back regardless."""
+    seen: JsonObject | None = None
+    """With `force`: what `current` has just shown, and may be overwritten. None if it could not be read."""
     credential: Callable[[str], Credential] = field(default=_no_credential, repr=False, compare=False)
     """The user's own, by its name in the config, or Refused with a link to connect. A refresh blocks."""
+
+    def check_as_seen(self, record: JsonObject) -> None:
+        """Raise Conflict if force would overwrite what nobody saw. `record` is in the form of `current`."""
+        if self.seen is None:
+            return
+        now = redact_long(as_json(record, "the record"))
+        names = now.keys() & self.seen.keys() if self.seen else now.keys()
+        if changed := sorted(name for name in names if not same_field(name, now, self.seen)):
+            raise Conflict(f"Someone has just changed {', '.join(changed[:10])}. Their change stays.")
 
 
 class WatchedContext(Context):

@@ -29,6 +29,22 @@ def test_an_undo_keeps_a_later_edit_unless_forced(db, crm):
     assert db.run("SELECT status, notes FROM customers WHERE id = 1") == [("lead", "theirs")]
 
 
+def test_force_overwrites_what_it_has_seen_and_no_more(db, crm):
+    def race(action, edit):
+        seen = action.current() or {}
+        db.run(edit)
+        with pytest.raises(Conflict, match="just changed"):
+            action.undo(force=True, seen=seen)
+        action.undo(force=True, seen=action.current())
+
+    start = db.run(EVERYTHING)
+    race(crm.do("update", id=1, name="Ours"), "UPDATE customers SET name = 'Theirs' WHERE id = 1")
+    race(crm.do("insert", name="New"), "UPDATE customers SET name = 'Theirs' WHERE id = 4")
+    db.run("CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT)", "INSERT INTO t VALUES (1, 'old')")
+    race(db.tools("t", only="delete").do("delete", id=1), "INSERT INTO t VALUES (1, 'theirs')")
+    assert (db.run(EVERYTHING), db.run("SELECT v FROM t")) == (start, [("old",)])
+
+
 @pytest.mark.parametrize("force", [False, True])
 def test_undoing_an_update_never_brings_a_deleted_row_back(db, crm, force):
     action = crm.do("update", id=1, status="won")

@@ -114,6 +114,11 @@ def test_an_undo_does_what_its_preview_showed_or_nothing_and_only_once(world, cr
     assert (forced["force"], forced["overwritten"]) == (True, {"stage": "theirs"})
     assert forced["reasons"][0]["message"] == "Undone by force by lee: Wrong"
 
+    # An edit between force's last read and its write stays too.
+    crm.before_undo = lambda: crm.records[one].update(stage="after the read")
+    assert states(world.undo("lee", run=undo.id, force=True)) == ["conflict"]
+    assert crm.read(one) == [("after the read", "east")]
+
 
 def test_leaving_out_a_newer_write_stops_an_undo_that_counted_on_it(world, crm):
     (number,) = crm.add(1)

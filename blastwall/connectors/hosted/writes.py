@@ -167,6 +167,7 @@ class Update(RecordWrite):
             record = self.records.require(session, self.id)
             if not (changes := _changes(record, ctx.before)):
                 return
+            ctx.check_as_seen(_pick(record.values, changes))
             written = overlay(ctx.after or {}, receipt.get(NOT_AS_SENT, {}))
             if not ctx.force and (changed := differing(record.values, written)):
                 raise Conflict(f"Someone has changed {', '.join(changed)} since. Their change stays.")

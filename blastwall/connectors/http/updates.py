@@ -66,6 +66,7 @@ class Update(DeclaredWrite):
             if not self._differing(reading.data, before):
                 return
             now = self._state(reading.data, before)
+            ctx.check_as_seen(now)
             if not (ctx.force or now == ctx.after or fingerprint(now) == receipt.get("written")):
                 raise Conflict(f"Someone has changed {self._target()} since it was written.")
             self._set(ctx, session, before, reading)

@@ -190,6 +190,7 @@ class Update(IssueWrite):
             ):
                 raise Conflict(f"Someone has changed {', '.join(theirs)} of issue {issue['id']}.")
             if old:
+                ctx.check_as_seen({name: fields.get(name) for name in old})
                 _restore(ctx, redmine, issue, old, receipt)
 
     def _changes(self) -> JsonObject:

@@ -234,6 +234,7 @@ class Insert(RowWrite):
         row = table.read(connection, key, names, lock=True)
         if row is None:
             return
+        ctx.check_as_seen(_pick(row, self._watched()))
         if not ctx.force:
             self._check_untouched(ctx, row, names, receipt)
             if keys.holder(connection, self._identity(row)) not in (None, receipt.get("write_key")):
@@ -297,6 +298,7 @@ class Update(RowWrite):
             raise Conflict(f"Someone has deleted {self.table.label(key)}.")
         if not _differing(row, ctx.before, names):
             return
+        ctx.check_as_seen(row)
         if not ctx.force:  # The receipt's fingerprint is of all the columns, and a merge restores only some.
             self._check_untouched(ctx, row, names, receipt if names == self._watched() else {})
         self.table.update(connection, key, _pick(ctx.before, names))
@@ -345,7 +347,7 @@ class Delete(RowWrite):
     def _undo(self, connection: sa.Connection, ctx: Context, key: JsonObject, receipt: JsonObject) -> None:
         table, before = self.table, self.unreadable.reveal(ctx.before or {})
         names = table.steady(table.columns)
-        row = table.read(connection, key, names, lock=True)
+        row = table.read(connection, key, self._watched(), lock=True)
         if row is None:
             table.restore(connection, before)
             if not ctx.force:
@@ -353,6 +355,7 @@ class Delete(RowWrite):
         elif _differing(row, before, [name for name in names if name in before]):
             if not ctx.force:
                 raise Conflict(f"Another row is now {table.label(key)}.")
+            ctx.check_as_seen(self.unreadable.hide(_pick(row, self._watched())))
             table.update(connection, key, {k: v for k, v in before.items() if k not in table.key})
 
     def _would_cascade(self, row: JsonObject, other: Cascades) -> Refused:
