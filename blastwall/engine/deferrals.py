@@ -1,5 +1,6 @@
 """An approval is not thrown away for an outage: the write is tried until it expires."""
 
+from datetime import timedelta
 from typing import Any
 
 from blastwall.engine import notices
@@ -9,7 +10,7 @@ from blastwall.policies.resending import next_try
 from blastwall_client.states import ActionState
 from blastwall_client.verdicts import Notice
 
-_TOLD_AFTER = 22  # That many pauses take about five minutes.
+_TOLD_AFTER = timedelta(minutes=5)
 
 
 def defer(
@@ -22,6 +23,7 @@ def defer(
         return False
     changes |= {"not_before": when, "deferrals": action.deferrals + 1}
     action = locked.transition(action, ActionState.APPROVED, why, kind="write_deferred", **changes)
-    if action.deferrals == _TOLD_AFTER:
-        notices.delayed(locked, action)
+    since = action.approved_at or action.created_at
+    if when - since >= _TOLD_AFTER:
+        notices.delayed(locked, action, since)
     return True

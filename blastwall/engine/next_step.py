@@ -32,6 +32,7 @@ def next_step(locked: LockedRun) -> NextStep:
     step = _decide(locked) if locked.run.status.is_open else _step(locked, Phase.DONE)
     seconds = step.seconds if step.kind is Phase.WAIT else _CHECK_UP_SECONDS
     locked.sleep_until(locked.now + timedelta(seconds=seconds))
+    locked.sends_next = step.kind is Phase.SEND
     return step
 
 

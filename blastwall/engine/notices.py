@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from datetime import datetime
 
 from blastwall.engine.summaries import join, listing, of_not_done, of_touched
-from blastwall.ledger import outbox, runs
+from blastwall.ledger import outbox, runs, search
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
 from blastwall_client.states import ActionState, RunKind, RunStatus
@@ -38,13 +39,23 @@ def asked(locked: LockedRun, approver: str, actions: Sequence[ActionRow], kind: 
     outbox.post(locked, f"approval_{kind}", [approver], subject, text, actions[0].id)
 
 
-def delayed(locked: LockedRun, action: ActionRow) -> None:
+def delayed(locked: LockedRun, action: ActionRow, since: datetime) -> None:
+    """Each person hears once since the approval, of all the writes that were approved alike."""
+    notes = search.notifications_of(locked.tx, action.run_id)
+    told = {note.recipient for note in notes if note.kind == "write_delayed" and note.created_at >= since}
+    if not (names := [name for name in (action.requester, *action.approvals) if name.lower() not in told]):
+        return
+    others = [
+        each.id
+        for each in runs.actions_of(locked.tx, action.run_id, [ActionState.APPROVED])
+        if each.id != action.id and (each.tool, each.approvals) == (action.tool, action.approvals)
+    ]
     text = join(
         "It is approved, and the receiver is not taking it. It is tried until it expires.",
         f"To see it: blastwall show {action.run_id}",
     )
-    subject = f"Delayed: {action.title}, for {action.requester}"
-    outbox.post(locked, "write_delayed", [action.requester, *action.approvals], subject, text, action.id)
+    subject = f"Delayed: {f'{len(others) + 1} writes' if others else action.title}, for {action.requester}"
+    outbox.post(locked, "write_delayed", names, subject, text, action.id, *others)
 
 
 def unapprovable(locked: LockedRun, actions: Sequence[ActionRow]) -> None:
@@ -63,7 +74,7 @@ def unapprovable(locked: LockedRun, actions: Sequence[ActionRow]) -> None:
     for name, own in theirs.items():
         what = own[0].tool if len(own) == 1 else f"{len(own)} writes"
         subject = f"Nobody can approve {what}, for {run.requester}"
-        outbox.post(locked, "write_unapprovable", [name], subject, text, own[0].id)
+        outbox.post(locked, "write_unapprovable", [name], subject, text, *(row.id for row in own))
 
 
 def stopped(locked: LockedRun, status: RunStatus, why: str | None, touched: Sequence[ActionRow]) -> None:

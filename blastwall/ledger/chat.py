@@ -30,7 +30,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, aggregate_order_by, insert
 from blastwall.domain.ids import new_id
 from blastwall.ledger.notifications import REQUESTS
 from blastwall.ledger.rows import NotificationRow
-from blastwall.ledger.tables import actions, events, installation, metadata, notifications, runs
+from blastwall.ledger.tables import actions, installation, metadata, notifications, runs
 from blastwall.ledger.transaction import Transaction
 from blastwall_client.states import UNSENT, UNSETTLED, ActionState
 
@@ -204,15 +204,6 @@ def notices_like(
     )
     recent = notifications.c.created_at > told.created_at - within
     return tx.rows(MessageRow, alike.where(notifications.c.kind == told.kind, recent))
-
-
-def ended_together(tx: Transaction, told: NotificationRow) -> Sequence[str]:
-    """The writes that ended as the notification's did, in the same step. It names only the first."""
-    action = events.c.data["action"].astext
-    alike = events.c.chain == told.run_id, events.c.kind == told.kind, events.c.at <= told.created_at
-    at = select(func.max(events.c.at)).where(*alike, action == told.action_id).correlate(None)
-    query = select(action).where(*alike, events.c.at == at.scalar_subquery())
-    return tx.connection.scalars(query.order_by(events.c.seq)).all()
 
 
 def retry_unposted(tx: Transaction, run_id: str) -> None:

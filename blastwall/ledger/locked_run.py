@@ -36,6 +36,8 @@ class LockedRun:
     def __init__(self, tx: Transaction, run: RunRow) -> None:
         self.tx = tx
         self.run = self._stored = run
+        self.sends_next = False
+        """Its next step sends a write, so another transaction on the run is sure to follow soon."""
         self._sleeps_until: datetime | None = None
         self._ended: list[tuple[ActionRow, str]] = []
         tx.locked[run.id] = self

@@ -22,8 +22,12 @@ def post(
     subject: str,
     text: str,
     action_id: str | None = None,
+    *others: str,
 ) -> None:
-    message = locked.store_content({"subject": subject, "text": text})
+    """`others` are the ids of more writes that it is about."""
+    message = locked.store_content(
+        {"subject": subject, "text": text} | ({"others": list(others)} if others else {})
+    )
     rows = [
         NotificationRow(
             id=new_id("ntf"),

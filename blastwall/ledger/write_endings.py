@@ -5,11 +5,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.verdicts import EGRESS
-from blastwall.ledger import outbox, search
+from blastwall.ledger import outbox, runs, search
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall_client.states import NEVER_HAPPENED, ActionState, StopReason
 
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from blastwall.ledger.locked_run import LockedRun
 
 _MOST_NAMED = 20
+_UNTOLD = "untold"
+"""In a run's terms: the writes whose ending waits to be told with the next ones, and since when."""
+_LONGEST_WAIT = timedelta(seconds=30)
 _WORDS = {
     ActionState.FAILED: ("Failed", "It failed, so it was not done."),
     ActionState.DENIED: ("Denied", "The gate denied it, so it was not done."),
@@ -44,7 +48,7 @@ def is_told(run: RunRow, action: ActionRow) -> bool:
 def tell(locked: "LockedRun", ended: Sequence[tuple[ActionRow, str]]) -> None:
     """Each write comes with whoever ended it. A person gets one notification for those that ended alike."""
     alike: dict[tuple[str, ActionState, str], list[ActionRow]] = defaultdict(list)
-    for action, actor in ended:
+    for action, actor in _due(locked, ended):
         for name in {name.lower() for name in _concerned(locked, action)} - {actor.lower()}:
             alike[name, action.state, actor].append(action)
     for (name, state, actor), actions in alike.items():
@@ -61,7 +65,23 @@ def tell(locked: "LockedRun", ended: Sequence[tuple[ActionRow, str]]) -> None:
             "To settle it: blastwall attention" if is_open else f"To see it: blastwall show {locked.run.id}"
         ]
         subject = f"{headline}: {what}, for {locked.run.requester}"
-        outbox.post(locked, f"write_{state}", [name], subject, "\n".join(lines), actions[0].id)
+        outbox.post(locked, f"write_{state}", [name], subject, "\n".join(lines), *(row.id for row in actions))
+
+
+def _due(locked: "LockedRun", ended: Sequence[tuple[ActionRow, str]]) -> Sequence[tuple[ActionRow, str]]:
+    """A run sends its writes one by one, so a batch that is refused would otherwise be told one by one."""
+    terms = dict(locked.run.terms)
+    untold = terms.pop(_UNTOLD, None) or {"writes": [], "since": None}
+    own = [action.id for action, actor in ended if actor == SYSTEM]
+    if not (own or untold["writes"]):
+        return ended
+    since = datetime.fromisoformat(untold["since"]) if untold["since"] else locked.now
+    if locked.sends_next and locked.run.status.is_open and locked.now - since < _LONGEST_WAIT:
+        locked.set(terms=terms | {_UNTOLD: {"writes": untold["writes"] + own, "since": since.isoformat()}})
+        return [(action, actor) for action, actor in ended if actor != SYSTEM]
+    locked.set(terms=terms)
+    earlier = sorted(runs.actions_by_id(locked.tx, untold["writes"]).values(), key=lambda action: action.step)
+    return [*((action, SYSTEM) for action in earlier if is_told(locked.run, action)), *ended]
 
 
 def _concerned(locked: "LockedRun", action: ActionRow) -> list[str]:

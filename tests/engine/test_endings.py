@@ -59,6 +59,15 @@ def test_an_approved_write_that_fails_is_told_and_can_be_proposed_again_once(wor
     assert world.ivy.audit_controls().breaches == []
 
 
+def test_a_batch_that_is_refused_is_one_notification(world):
+    run = world.play([call("send_mail", to=to) for to in "abc"], "Sent.")
+    world.receiver.fault("send_mail.apply", NO_SUCH_USER, NO_SUCH_USER)
+    world.lee.approve_all(run)
+    assert states(world.ended(run)) == ["failed", "failed", "applied"]
+    for person in (world.ana, world.lee):
+        assert [note.subject for note in told(person, "write_failed")] == ["Failed: 2 writes, for ana"]
+
+
 def test_what_is_proposed_again_shares_the_caps_and_the_repeats_of_its_run_and_always_asks(make_world):
     world = make_world(send_mail={"cap": 2})
     agent = world.outside()
@@ -124,6 +133,7 @@ def test_an_approved_write_is_tried_until_it_expires(world, monkeypatch):
     eventually(lambda: len(world.events(run, "write_deferred")) == 2)
     (action,) = world.ana.get(run.id).actions
     assert (action.state, action.held_up.code) == ("approved", "retrying")
+    assert [len(told(person, "write_delayed")) for person in (world.ana, world.lee)] == [1, 1]
     assert world.sql("SELECT clock_since FROM runs WHERE id = %s", run.id) == [(None,)]
     world.sql("UPDATE actions SET expires_at = now(); UPDATE runs SET due_at = now() - interval '1h'")
     expired = world.reaches(action, "expired")
@@ -163,7 +173,8 @@ def test_during_a_halt_requests_wait_and_an_approved_write_asks_again_afterwards
 
     world.oda.resume("send_mail")
     eventually(lambda: len(told(world.lee, "approval_requested")) == 4)
-    assert len(world.lee.notifications(decided=False)) == 2
+    kinds = [note.kind for note in world.lee.notifications(decided=False)]
+    assert kinds == ["approval_requested", "approval_requested", "write_delayed"]
     assert codes(world.lee.action(approved.id))[0] == "halt_since_approval"
     world.lee.approve(approved)
     world.reaches(approved, "applied")

@@ -125,8 +125,7 @@ class Router:
     def _writes_of(self, told: NotificationRow, recipient: str) -> list[str]:
         if told.action_id is None:
             return []
-        together = [] if told.kind == "write_applied" else chat.ended_together(self._tx, told)
-        others = runs.actions_by_id(self._tx, set(together) - {told.action_id}).values()
+        others = runs.actions_by_id(self._tx, self._tx.read_content(told.message).get("others", [])).values()
         return [told.action_id, *(each.id for each in others if self._viewer(recipient).sees_action(each))]
 
     def _message(self, run_id: str, recipient: str, about: list[str], ids: list[str]) -> MessageRow:
