@@ -21,11 +21,11 @@ from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, StepKind, StepRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies import turns
-from blastwall.policies.gate import check_tool
+from blastwall.policies.gate import check_tool, is_for_now
 from blastwall.tools.definitions import WriteTool
 from blastwall_client.errors import InvalidInput
 from blastwall_client.states import NEVER_HAPPENED, ActionState
-from blastwall_client.verdicts import Notice
+from blastwall_client.verdicts import Notice, Verdict
 
 
 @dataclass
@@ -109,9 +109,13 @@ def _record(
         return next_step(locked)
     for step, error in invalid:
         calls.refuse(locked, step, error)
-    new = {draft.proposal.payload_id: draft.tool for draft in drafts if draft.outdated or not draft.original}
-    batches = turns.batches(list(new.values()), partial(runs.slots_held, locked.tx, locked.run))
     judge = Judge(engine, locked)
+    new = {
+        draft.proposal.payload_id: draft.tool
+        for draft in drafts
+        if draft.outdated or not draft.original or _limit_has_passed(locked, judge, draft, draft.original)
+    }
+    batches = turns.batches(list(new.values()), partial(runs.slots_held, locked.tx, locked.run))
     for draft in drafts:
         step = draft.step
         alike = runs.with_payload(locked.tx, locked.run.lineage, draft.proposal.payload_id)
@@ -139,13 +143,20 @@ def _still_binds(locked: LockedRun, judge: Judge, draft: _Draft, original: Origi
     """Whether the call gets the outcome of the earlier write that it repeats."""
     if original.action.id == draft.outdated or original.is_overridden(locked.tx):
         return False
-    if draft.failure or not original.was_forbidden(locked.tx):
-        return True
-    # The agent may since have done what the rule asks for.
+    if (denial := original.denial(locked.tx)) and denial.forbids:
+        # The agent may since have done what the rule asks for.
+        return bool(draft.failure) or _verdict_now(judge, draft).forbids
+    return not _limit_has_passed(locked, judge, draft, original)
+
+
+def _limit_has_passed(locked: LockedRun, judge: Judge, draft: _Draft, original: Original) -> bool:
+    denial = original.denial(locked.tx)
+    return bool(denial and is_for_now(denial) and not is_for_now(_verdict_now(judge, draft)))
+
+
+def _verdict_now(judge: Judge, draft: _Draft) -> Verdict:
     step = draft.step
-    return judge.judge(
-        draft.tool, draft.proposal, step=step.step, turn=step.turn, batch=False
-    ).verdict.forbids
+    return judge.judge(draft.tool, draft.proposal, step=step.step, turn=step.turn, batch=False).verdict
 
 
 def _judge(locked: LockedRun, judge: Judge, draft: _Draft, *, batch: bool) -> ActionRow:

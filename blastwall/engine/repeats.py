@@ -57,10 +57,9 @@ class Original:
             )
         return False
 
-    def was_forbidden(self, tx: Transaction) -> bool:
-        """By a rule of the policy, as against a cap or a halt."""
+    def denial(self, tx: Transaction) -> Verdict | None:
         verdict = tx.read_content(self.action.verdict) if self.action.state is ActionState.DENIED else None
-        return bool(verdict and Verdict(**verdict).forbids)
+        return Verdict(**verdict) if verdict else None
 
     def is_overridden(self, tx: Transaction) -> bool:
         action = self.action

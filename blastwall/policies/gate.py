@@ -88,6 +88,11 @@ def exceeded(tool: str, facts: Facts) -> Iterator[Notice]:
             yield Notice(code=rate.code, message=f"{tool} has reached its rate of {rate.text} for {whose}.")
 
 
+def is_for_now(verdict: Verdict) -> bool:
+    """Whether a halt or a rate denies the write. Unlike a cap, those pass while the run goes on."""
+    return any(reason.code in ("halted", "rate", "total_rate") for reason in verdict.reasons)
+
+
 def _check_unasked(policy: Policy, user: Person, proposal: Proposal, scope: Scope) -> Check:
     if proposal.tier == IRREVERSIBLE:
         message = "A tier-3 write cannot be taken back, so a person always confirms it."

@@ -120,11 +120,12 @@ def test_a_rate_counts_per_user_across_racing_runs_and_a_total_rate_across_users
 def test_a_rate_forgets_writes_older_than_its_window(make_world):
     world = make_world(open_ticket={"rate": "1/hour"})
     assert world.outside().write("open_ticket", title="one").state == "applied"
-    assert world.outside().write("open_ticket", title="two").state == "denied"
+    agent = world.outside()
+    assert agent.write("open_ticket", title="two").state == "denied"
 
     world.sql("UPDATE actions SET sent_at = sent_at - interval '61 minutes'")
 
-    assert world.outside().write("open_ticket", title="three").state == "applied"
+    assert agent.write("open_ticket", title="two").state == "applied"
 
 
 def test_a_read_has_a_cap_too(make_world):
@@ -152,7 +153,9 @@ def test_a_halt_denies_one_tool_or_all_and_leaves_reads_free(world):
     assert agent.call("find_customers").result
 
     assert [halt.tool for halt in world.oda.resume()] == ["open_ticket"]
+    assert agent.write("open_ticket", title="one").id == stopped.id
     assert world.oda.resume("open_ticket") == []
+    assert agent.write("open_ticket", title="one").state == "applied"
     assert agent.write("open_ticket", title="two").state == "applied"
 
 
