@@ -101,6 +101,16 @@ def test_what_is_proposed_again_shares_the_caps_and_the_repeats_of_its_run_and_a
     )
 
 
+def test_only_its_requester_revives_a_write_that_was_called_off(world):
+    run = world.play(MAIL, "Sent.")
+    world.ana.cancel(run.id)
+    (dropped,) = world.ended(run).actions
+    assert (dropped.follow_ups, world.lee.action(dropped.id).follow_ups) == (["propose_again"], [])
+    with pytest.raises(Forbidden, match="only ana"):
+        world.lee.propose_again(dropped)
+    assert states(world.ana.propose_again(dropped)) == ["awaiting"]
+
+
 def test_a_denial_after_approval_is_told_and_an_editor_stays_a_requester(world):
     proposed = world.outside().write("refund", customer_id="1", amount=10)
     raised = world.lee.edit(proposed, {"customer_id": "1", "amount": 500})

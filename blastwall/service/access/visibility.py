@@ -23,7 +23,7 @@ from blastwall.policies.quorums import Tally
 from blastwall.policies.reads import masked
 from blastwall.policies.rights import Rights, audits_everything
 from blastwall.policies.rules import Verb
-from blastwall_client.states import UNSETTLED, ActionState, PlannerKind, RunKind
+from blastwall_client.states import UNSETTLED, ActionState, PlannerKind, RunKind, StopReason
 from blastwall_client.verdicts import Verdict
 
 _MOST_EARLIER_RUNS = 50
@@ -70,6 +70,14 @@ class Viewer:
         """An agent decides nothing. Somebody who may only approve can follow up what was put to people."""
         may = self._agent is None and self.rights(action).may_follow_up(runs.proposal_of(self.tx, action))
         return may and self.sees_action(action)
+
+    def is_called_off(self, action: ActionRow) -> bool:
+        """For all but its requester. Otherwise an approver could revive it in their name, and approve it."""
+        reasons = self.tx.read_content(action.note).get("reasons", [])
+        is_withdrawn = any(reason["code"] == "withdrawn" for reason in reasons)
+        return not self._is_own(action) and (
+            is_withdrawn or self.run_of(action).ending is StopReason.CANCELLED
+        )
 
     def blocker_of(self, action: ActionRow) -> ActionRow | None:
         """The earlier write of its turn that it must wait for."""

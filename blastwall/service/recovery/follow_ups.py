@@ -115,6 +115,10 @@ def _check(access: Access, run: RunRow, action: ActionRow) -> None:
             f"the write is {action.state}. Only one that failed, or that was put to people and then was "
             "denied, expired or was cancelled, can be proposed again"
         )
+    if access.is_called_off(action):
+        raise Forbidden(
+            f"a person has called this write off, so only {action.requester} can propose it again"
+        )
     if not tx.read_content(action.proposal):
         raise Stale("its payload has been erased, so it cannot be proposed again", code="erased")
     if tool is None:

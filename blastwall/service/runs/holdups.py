@@ -37,7 +37,8 @@ def holdup_of(viewer: Viewer, action: ActionRow) -> Notice | None:
 def follow_ups_of(viewer: Viewer, action: ActionRow) -> list[FollowUp]:
     found: list[FollowUp] = []
     is_whole = action.can_be_proposed_again and viewer.tx.read_content(action.proposal)
-    if is_whole and viewer.engine.write_tool(action.agent, action.tool) and not viewer.run_of(action).dry_run:
+    is_wanted = is_whole and not (viewer.run_of(action).dry_run or viewer.is_called_off(action))
+    if is_wanted and viewer.engine.write_tool(action.agent, action.tool):
         found.append("propose_again")
     if action.needs_attention:
         found.append("dismiss")
