@@ -111,6 +111,15 @@ def test_only_its_requester_revives_a_write_that_was_called_off(world):
     assert states(world.ana.propose_again(dropped)) == ["awaiting"]
 
 
+def test_a_late_answer_to_any_earlier_try_stops_what_was_proposed_again(world):
+    first = refused(world, world.outside().write("send_mail", to="a"))
+    second = refused(world, world.ana.propose_again(first).actions[0])
+    (third,) = world.ana.propose_again(second).actions
+    world.sql("UPDATE actions SET state = 'applied' WHERE id = %s", first.id)
+    world.lee.approve(third)
+    assert (codes(world.reaches(third, "cancelled")), world.receiver.mails) == (["done_after_all"], [])
+
+
 def test_a_denial_after_approval_is_told_and_an_editor_stays_a_requester(world):
     proposed = world.outside().write("refund", customer_id="1", amount=10)
     raised = world.lee.edit(proposed, {"customer_id": "1", "amount": 500})
