@@ -202,7 +202,8 @@ class Judge:
     def is_void(self, action: ActionRow) -> bool:
         """Whether a halt has come since its approval, which was given without knowing the halt's cause."""
         is_approved = action.state is ActionState.APPROVED and action.tier != EGRESS
-        return is_approved and self._inputs.controls.was_halted(action.tool, action.approved_at)
+        since = action.approved_at or action.asked_at  # Release 0.1.0 did not keep the time of an approval.
+        return is_approved and self._inputs.controls.was_halted(action.tool, since)
 
     def ask_after_halt(self, action: ActionRow) -> ActionRow:
         """With a new expiry. If it was approved, its approvals are void."""

@@ -201,6 +201,7 @@ def test_during_a_halt_requests_wait_and_an_approved_write_asks_again_afterwards
     # A halt that no worker has seen voids an approval too.
     world.rig.stop_worker()
     world.lee.approve(waiting)
+    world.sql("UPDATE actions SET approved_at = NULL")  # As release 0.1.0 left it.
     world.oda.halt()
     world.oda.resume()
     world.rig.start_worker()
