@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from blastwall import Refused
 from blastwall.domain.audit import Verify
 from blastwall.ledger.audit import files, verifier
 from blastwall.testing import call
@@ -12,7 +13,7 @@ from tests import world as standard
 from tests.receiver import lost_reply
 
 POLICY = standard.POLICY + (
-    "g, lee, role:sales\ng, una, role:sales\n"
+    "g, lee, role:sales\ng, una, role:sales\ng, kim, role:sales\ng, kim, role:leads\n"
     'p, zed, approve, refund, *, user.team == "finance", allow\n'
     "p, eve, audit, *, *, true, allow\np, eve, audit, *, customer/3, true, deny\n"
 )
@@ -115,9 +116,15 @@ def test_what_a_person_said_in_other_runs_goes_and_the_runs_stay(world):
     cancelled.write("add_note", text="bens-other-note")
     world.lee.cancel(cancelled.id, "lees-cancel")
     stopped = world.play(*[call("find_customers", name=str(n)) for n in range(9)], user="lee")
-    world.model.script(stopped.task, "Taken up.")
-    taken_up = world.max.continue_run(stopped.id)
-    for run in (rejected, cancelled, taken_up):
+    world.model.script(stopped.task, call("send_mail", to="m@example.com"), "Taken up.")
+    kim = world.rig.client("kim")
+    taken_up = world.wait(kim.continue_run(stopped.id))
+    world.receiver.fault("send_mail.apply", Refused("No."))
+    world.lee.approve(taken_up.actions[0])
+    world.ended(taken_up)
+    again = kim.propose_again(taken_up.actions[0])
+    kim.cancel(again.id)
+    for run in (rejected, cancelled, again):
         world.ended(run)
     world.oda.halt("grow", reason="odas-reason")
 

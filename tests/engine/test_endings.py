@@ -62,7 +62,7 @@ def test_an_approved_write_that_fails_is_told_and_can_be_proposed_again_once(wor
 def test_a_batch_that_is_refused_is_one_notification(world):
     run = world.play([call("send_mail", to=to) for to in "abc"], "Sent.")
     world.receiver.fault("send_mail.apply", NO_SUCH_USER, NO_SUCH_USER)
-    world.lee.approve_all(run)
+    world.lee.approve_all(run.id, run.actions)
     assert states(world.ended(run)) == ["failed", "failed", "applied"]
     for person in (world.ana, world.lee):
         assert [note.subject for note in told(person, "write_failed")] == ["Failed: 2 writes, for ana"]

@@ -47,7 +47,8 @@ def touched_by(tx: Transaction, name: str) -> Sequence[str]:
     acted = select(events.c.chain).where(events.c.actor == name, func.cardinality(events.c.contents) > 0)
     earlier = run_rows.alias()
     took_up = exists().where(earlier.c.requester == name, _run.terms["earlier"].has_key(earlier.c.id))
-    chosen = _run.id.in_(acted) | (_run.continues.is_not(None) & took_up)
+    is_sequel = _run.continues.is_not(None) | _run.terms.has_key("first_run")
+    chosen = _run.id.in_(acted) | (is_sequel & took_up)
     query = select(_run.id).where(_run.requester != name, chosen, HAS_CONTENT)
     return tx.connection.scalars(query.order_by(_run.id)).all()
 
@@ -85,7 +86,7 @@ def words_of(tx: Transaction, run: RunRow, name: str) -> Sequence[Content]:
     if any(event.kind == "stopping" for event in theirs):  # The run's summary quotes why it was cancelled.
         told = select(notifications.c.message).where(notifications.c.run_id == run.id)
         found += [*tx.connection.scalars(told.where(notifications.c.action_id.is_(None))), str(run.result)]
-    if run.continues and (first := runs.run(tx, run.lineage[-1])) and first.requester == name:
+    if _author_of_task(tx, run) == name != run.requester:
         found.append(run.request)
     return _present(tx, contents.c.hash.in_(found))
 
@@ -150,6 +151,13 @@ def erase_person(locked: LockedControls, name: str, *, actor: str, erasure: str)
     erase_remarks(locked, hashes, actor=actor, erasure=erasure)
     tx.connection.execute(users.update().where(users.c.name == name).values(fields={}, claims={}))
     tx.connection.execute(credentials.delete().where(credentials.c.holder == name))
+
+
+def _author_of_task(tx: Transaction, run: RunRow) -> str:
+    """A run that continues another, or proposes its writes again, has a copy of its task."""
+    while (source := run.continues or run.terms.get("first_run")) and (found := runs.run(tx, source)):
+        run = found
+    return run.requester
 
 
 def _hide_digests(locked: LockedRun) -> None:

@@ -112,7 +112,7 @@ def _places_of(tx: Transaction, named: dict[Content, str]) -> list[tuple[Content
 
 
 def _add_related(found: Mentions, tx: Transaction) -> None:
-    """A run that continues another has its task, and an undo may quote the record that it puts back."""
+    """A run that takes up another or its writes has its task. An undo may quote the record it puts back."""
 
     def with_content(*conditions: ColumnElement[bool]) -> set[str]:
         return set(tx.connection.scalars(select(runs.c.id).where(*conditions, HAS_CONTENT))) - set(found.runs)
@@ -120,7 +120,8 @@ def _add_related(found: Mentions, tx: Transaction) -> None:
     new = set(found.runs)
     while new:
         successors = select(runs.c.terms["continued_as"].astext).where(_among(runs.c.id, new))
-        new = with_content(runs.c.id.in_(successors.correlate(None)))
+        again = select(actions.c.proposed_again).where(_among(actions.c.run_id, new))
+        new = with_content(runs.c.id.in_(successors.correlate(None)) | runs.c.id.in_(again))
         for run_id in new:
             found.runs[run_id].add("continues")
     undoing = select(undos.c.run_id).join(actions).where(_among(actions.c.run_id, found.runs))
