@@ -246,14 +246,6 @@ def last_sent_undo(tx: Transaction, action_id: str) -> UndoRow | None:
     return tx.row(UndoRow, sent.order_by(undos.c.run_id.desc()).limit(1))
 
 
-def undos_traced_in(tx: Transaction, run_id: str) -> list[UndoRow]:
-    """Those on the run's own list, and those that have undone its writes."""
-    undone = (
-        select(undos).join(actions).where(actions.c.run_id == run_id, undos.c.outcome == UndoOutcome.UNDONE)
-    )
-    return undos_of(tx, run_id) + tx.rows(UndoRow, undone)
-
-
 def undo_at(tx: Transaction, run_id: str, position: int) -> UndoRow:
     (found,) = tx.rows(UndoRow, _UNDOS.where(undos.c.position == position), run_id=run_id)
     return found

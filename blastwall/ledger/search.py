@@ -240,6 +240,10 @@ def last_event(tx: Transaction, chain: str, kinds: Collection[str], **data: str)
     return tx.row(EventRow, query.order_by(events.c.seq.desc()).limit(1))
 
 
+def events_of_kinds(tx: Transaction, chain: str, kinds: Collection[str]) -> list[EventRow]:
+    return tx.rows(EventRow, select(events).where(events.c.chain == chain, events.c.kind.in_(kinds)))
+
+
 def events_about(tx: Transaction, action: ActionRow) -> list[EventRow]:
     query = select(events).where(events.c.chain == action.run_id, events.c.step == action.step)
     return tx.rows(EventRow, query.order_by(events.c.seq))

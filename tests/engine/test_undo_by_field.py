@@ -154,6 +154,11 @@ def test_later_values_are_shown_only_to_those_who_may_see_them(world, crm):
         (True, True),
     ]
 
+    # The write's own trace still has them once the undo's run is erased.
+    world.oda.audit_erase("He asked", user="lee")
+    with pytest.raises(Forbidden, match="takes `audit`"):
+        list(world.ana.audit_export(run=run.id))
+
 
 def test_a_tool_that_is_not_mergeable_is_undone_whole_or_found_right(world):
     customers = world.receiver.customers

@@ -1,6 +1,6 @@
 """What a person may see of runs. Nobody sees through a run what they could not see directly."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache, cached_property, partial
@@ -17,7 +17,7 @@ from blastwall.engine.past_reads import has_read_rules, passes_read_rules
 from blastwall.infra.settings import SharedAccountSettings
 from blastwall.ledger import controls, people, runs, search
 from blastwall.ledger.history import history_before
-from blastwall.ledger.rows import ActionRow, RunRow, StepRow
+from blastwall.ledger.rows import ActionRow, EventRow, RunRow, StepRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.quorums import Tally
 from blastwall.policies.reads import masked
@@ -26,6 +26,8 @@ from blastwall.policies.rules import Verb
 from blastwall_client.states import UNSETTLED, ActionState, PlannerKind, RunKind, StopReason
 from blastwall_client.verdicts import Verdict
 
+LATER_VALUES = ("found", "kept", "overwritten")
+_OF_UNDOS = ("undo_concluded", "write_undone")
 _MOST_EARLIER_RUNS = 50
 
 
@@ -120,15 +122,25 @@ class Viewer:
         may_see = not self._agent and self.rights(action).may_see_later(runs.proposal_of(self.tx, action))
         return values if may_see else dict.fromkeys(values, MASKED)
 
+    def later_values_in(self, run: RunRow, events: Sequence[EventRow]) -> dict[int, JsonObject]:
+        """By the number of each event: those of its data that hold later values which are hidden."""
+        of_undos = [event for event in events if event.kind in _OF_UNDOS]
+        self.tx.preload(content for event in of_undos for content in event.contents)
+        actions = runs.actions_by_id(self.tx, {event.data["action"] for event in of_undos})
+        hidden: dict[int, JsonObject] = {}
+        for event in of_undos:
+            undoer = run.requester if run.kind is RunKind.UNDO else None
+            undoer = event.actor if event.kind == "write_undone" else undoer
+            for said in map(self.tx.read_content, event.contents):
+                for key in filter(said.get, LATER_VALUES):
+                    shown = self.later_values(actions[event.data["action"]], undoer, said[key])
+                    if shown != said[key]:
+                        hidden.setdefault(event.seq, {})[key] = shown
+        return hidden
+
     def misses_later_values(self, run: RunRow) -> bool:
-        undos = runs.undos_traced_in(self.tx, run.id)
-        self.tx.preload(undo.finding for undo in undos)
-        found = {undo: values for undo in undos if (values := runs.finding_of(self.tx, undo).found)}
-        actions = runs.actions_by_id(self.tx, {undo.action_id for undo in found})
-        return any(
-            self.later_values(actions[undo.action_id], undo.undoer, values) != values
-            for undo, values in found.items()
-        )
+        """By its own trace, which keeps them when the undo's run is erased."""
+        return bool(self.later_values_in(run, search.events_of_kinds(self.tx, run.id, _OF_UNDOS)))
 
     def digest(self, action: ActionRow, digest: str | None = None) -> str:
         """The write's digest, or an earlier one, as the person may see it."""

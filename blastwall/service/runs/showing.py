@@ -10,7 +10,7 @@ from blastwall.infra.settings import Settings
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, EventRow, NotificationRow, RunRow, StepRow
 from blastwall.ledger.transaction import Transaction
-from blastwall.service.access.visibility import Viewer
+from blastwall.service.access.visibility import LATER_VALUES, Viewer
 from blastwall.service.runs.accounts import accounts_of
 from blastwall.service.runs.holdups import follow_ups_of, holdup_of
 from blastwall.service.runs.showing_undos import show_undo_info, show_undo_items, title_of_undo
@@ -25,8 +25,7 @@ _PAGES = {
     "trigger_over_rate": "/notifications",
 }
 """For the notifications that are about more than their run."""
-_LATER_VALUES = {"found", "kept", "overwritten"}
-_OF_RECORD = {"before", "after", "attributes", "receipt", "written", "restored", *_LATER_VALUES}
+_OF_RECORD = {"before", "after", "attributes", "receipt", "written", "restored", *LATER_VALUES}
 
 
 def show_run(viewer: Viewer, run: RunRow, *, accounts: bool = False) -> Run:
@@ -172,8 +171,9 @@ def show_events(viewer: Viewer, run: RunRow, rows: Sequence[EventRow]) -> list[E
     tx.preload(content for row in rows for content in row.contents)
     events, forbidden = [show_event(tx, row) for row in rows], viewer.forbidden_steps(run)
     masked = {action.id: action for action in viewer.masked_writes(run)}
-    _hide_later_values(viewer, run, events)
+    hidden = viewer.later_values_in(run, rows)
     for event in events:
+        event.data |= hidden.get(event.seq, {})
         if action := masked.get(event.data.get("action", "")):
             event.data |= {key: viewer.masked(action, event.data[key]) for key in _OF_RECORD & {*event.data}}
             if digest := event.data.get("digest"):
@@ -195,16 +195,6 @@ def show_events(viewer: Viewer, run: RunRow, rows: Sequence[EventRow]) -> list[E
         elif row.kind in _ALWAYS_TOLD:
             shown.append(event.model_copy(update={"data": row.data}))
     return shown
-
-
-def _hide_later_values(viewer: Viewer, run: RunRow, events: Sequence[Event]) -> None:
-    of_undos = [event for event in events if event.kind in ("undo_concluded", "write_undone")]
-    holding = [(event, key) for event in of_undos for key in _LATER_VALUES if event.data.get(key)]
-    actions = runs.actions_by_id(viewer.tx, {event.data["action"] for event, _ in holding})
-    for event, key in holding:
-        is_undo = run.kind is RunKind.UNDO
-        undoer = event.actor if event.kind == "write_undone" else run.requester if is_undo else None
-        event.data[key] = viewer.later_values(actions[event.data["action"]], undoer, event.data[key])
 
 
 def _is_before_hidden(viewer: Viewer, run: RunRow, step: int | None) -> bool:
