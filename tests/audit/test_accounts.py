@@ -62,7 +62,7 @@ def test_a_write_has_one_account_everywhere(site, cli, in_tokyo):
     assert [write.account[at].why for at in (2, 3, 6)] == ["Not won: yet", "Agreed", "Wrong firm"]
     assert (write.account[-1].run, site.ivy.get(run.id).actions[0].account) == (undo.id, None)
     assert site.ivy.get(run.id, accounts=True).actions == [write] == site.ivy.actions(target="Customer/01")
-    assert site.ivy.history("CUSTOMER/1")[0].text == "Undone by force by lee."
+    assert site.ivy.history("CUSTOMER/1")[0].text == 'Undone by force by lee, overwriting status ("paused").'
 
     ivy = site.visitor("ivy")
     (row,) = csv.DictReader(io.StringIO(cli("ivy", "audit", "report")))

@@ -147,12 +147,16 @@ def test_later_values_are_shown_only_to_those_who_may_see_them(world, crm):
     assert by_record(world.undo(action=run.actions[1].id, merge=True))[own].now["stage"] == "theirs"
     assert crm.read(own) == [("theirs", "north")]
     world.undo("lee", action=run.actions[0].id, force=True)
-    seen = {user: str(world.rig.client(user).trace(run.id)) for user in ("ana", "max", "ivy")}
-    assert [("secret" in text, "hidden" in text) for text in seen.values()] == [
-        (False, False),
-        (True, False),
-        (True, True),
-    ]
+    for look in (
+        lambda person: person.trace(run.id),
+        lambda person: person.action(run.actions[0].id).account,
+    ):
+        seen = [str(look(person)) for person in (world.ana, world.max, world.ivy)]
+        assert [("secret" in text, "hidden" in text) for text in seen] == [
+            (False, False),
+            (True, False),
+            (True, True),
+        ]
 
     # The write's own trace still has them once the undo's run is erased.
     world.oda.audit_erase("He asked", user="lee")

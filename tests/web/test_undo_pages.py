@@ -79,7 +79,7 @@ def test_conflicts_are_settled_together_from_the_undo_and_from_attention(site):
         ("lead", "north"),
         *[("theirs", "east")] * 2,
     ]
-    assert "Undone by force by lee. Mine" in site.visitor("ivy").open(f"/runs/{run.id}").text
+    assert 'by lee, overwriting stage ("theirs"). Mine' in site.visitor("ivy").open(f"/runs/{run.id}").text
 
 
 def test_a_selection_keeps_the_status_filter_and_includes_its_last_minute(site):

@@ -82,6 +82,7 @@ def reason_of_undo(request: JsonObject) -> str | None:
 class _Account:
     def __init__(self, viewer: Viewer, action: ActionRow, run: RunRow, seen: dict[str, RunRow]) -> None:
         self._tx, self._action, self._run, self._seen = viewer.tx, action, run, seen
+        self._viewer = viewer
         self._state: str = ActionState.PROPOSED
         self._args: JsonObject | None = None
         self._is_forced = False
@@ -174,7 +175,9 @@ class _Account:
         if kept := said.get("kept"):
             return "merged", f"Undone by {name}, but for {', '.join(kept)}, which had been changed since."
         if self._is_forced:
-            return "forced", f"Undone by force by {name}."
+            lost = self._viewer.later_values(self._action, name, said.get("overwritten") or {})
+            over = f", overwriting {_values(self._viewer.masked(self._action, lost))}" if lost else ""
+            return "forced", f"Undone by force by {name}{over}."
         if is_roll_back and self._run.ending is StopReason.CANCELLED:
             return "rolled_back", f"Rolled back when {self._run.ended_by} cancelled its run."
         if is_roll_back:
@@ -197,12 +200,18 @@ def _linked_run(event: EventRow) -> str | None:
     return event.data.get("run" if event.kind == "proposed_again" else "undo_run")
 
 
-def _differences(old: JsonObject, new: JsonObject) -> str:
-    def spelled(value: Json) -> str:
-        return "nothing" if value is None else json.dumps(value, ensure_ascii=False)
+def _spelled(value: Json) -> str:
+    return "nothing" if value is None else json.dumps(value, ensure_ascii=False)
 
+
+def _values(fields: JsonObject) -> str:
+    parts = (f"{name} ({shorten(_spelled(value), _VALUE_CHARS)})" for name, value in fields.items())
+    return shorten(", ".join(parts), 10 * _VALUE_CHARS)
+
+
+def _differences(old: JsonObject, new: JsonObject) -> str:
     def difference(name: str) -> str:
-        was, now = spelled(old.get(name)), spelled(new.get(name))
+        was, now = _spelled(old.get(name)), _spelled(new.get(name))
         return name if max(len(was), len(now)) > _VALUE_CHARS else f"{name} from {was} to {now}"
 
     changed = [difference(name) for name in old | new if old.get(name) != new.get(name)]
