@@ -13,7 +13,7 @@ from blastwall.engine import deferrals, endings
 from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
 from blastwall.engine.next_step import next_step
-from blastwall.engine.receipts import mark_applied, outcome_of
+from blastwall.engine.receipts import add_receipt, lacks_receipt, mark_applied, outcome_of
 from blastwall.ledger import runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
@@ -80,6 +80,8 @@ class WriteDelivery(Delivery[ActionRow]):
         was_undone = row.undo_run is not None
         if ActionState.APPLIED in TRANSITIONS.get(row.state, ()) and not was_undone:
             mark_applied(locked, row, outcome)
+        elif outcome["receipt"] and lacks_receipt(locked.tx, row):
+            add_receipt(locked, row, outcome, "late_receipt", attempt=row.attempts)
         elif locked.tx.read_content(row.outcome).get("receipt") != outcome["receipt"]:
             locked.note(row, "late_receipt", locked.store_content(outcome), attempt=row.attempts)
 

@@ -1,25 +1,28 @@
 """Recording that a write has landed, whether its receiver or a person says so."""
 
 from contextlib import suppress
+from typing import Any
 
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.redaction import redact_result
 from blastwall.domain.targets import canonical_name
-from blastwall.domain.values import JsonObject, as_json, overlay
+from blastwall.domain.values import JsonObject, as_json, overlay, pick
 from blastwall.domain.verdicts import Proposal
 from blastwall.engine import notices
 from blastwall.engine.context import StepContext
 from blastwall.engine.previews import read_current
 from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import ActionRow
+from blastwall.ledger.rows import ActionRow, Content
+from blastwall.ledger.transaction import Transaction
 from blastwall.tools.definitions import WriteTool
 from blastwall.tools.write import is_target
 from blastwall_client.errors import InvalidInput
-from blastwall_client.states import ActionState
+from blastwall_client.states import UNDO_STUCK, ActionState
 from blastwall_client.verdicts import Notice
 
 NO_RECEIPT = "no_receipt"
 """In the outcome of a write that a person resolved as applied, when no receipt was given or found."""
+STANDING = UNDO_STUCK | {ActionState.APPLIED}
 
 
 async def outcome_of(
@@ -65,8 +68,7 @@ def mark_applied(
 ) -> ActionRow:
     if actor != SYSTEM and not outcome["receipt"]:
         outcome = outcome | {NO_RECEIPT: True}
-    named = outcome["receipt"].get("target")
-    target, content = named if is_target(named) else action.target, locked.store_content(outcome)
+    content = locked.store_content(outcome)
     action = locked.transition(
         action,
         ActionState.APPLIED,
@@ -74,14 +76,35 @@ def mark_applied(
         actor=actor,
         contents=[content],
         data=data,
-        outcome=content,
-        target=target,
-        receipt_record=canonical_name(named) if target != action.target else None,
         attempt=None,
         not_before=None,
+        **_columns(action, outcome, content),
     )
     notices.applied(locked, action, warned="warning" in outcome["receipt"])
     return action
+
+
+def lacks_receipt(tx: Transaction, action: ActionRow) -> bool:
+    """Whether it was resolved with no receipt, and an undo could still use one."""
+    return action.state in STANDING and NO_RECEIPT in tx.read_content(action.outcome)
+
+
+def add_receipt(
+    locked: LockedRun, action: ActionRow, outcome: JsonObject, kind: str, *said: Content, **data: Any
+) -> ActionRow:
+    """An earlier reading of the record stands, as it is nearer to the write."""
+    earlier = pick(locked.tx.read_content(action.outcome), ["written"])
+    outcome = outcome | {name: value for name, value in earlier.items() if value is not None}
+    content = locked.store_content(outcome)
+    locked.note(action, kind, content, *said, **data)
+    return locked.update_action(action, **_columns(action, outcome, content))
+
+
+def _columns(action: ActionRow, outcome: JsonObject, content: Content) -> JsonObject:
+    named = outcome["receipt"].get("target")
+    target = named if is_target(named) else action.target
+    record = canonical_name(named) if target != action.target else None
+    return {"outcome": content, "target": target, "receipt_record": record}
 
 
 def _as_receipt(answer: object) -> JsonObject:

@@ -254,6 +254,12 @@ def test_many_are_resolved_at_once_and_a_missing_receipt_is_looked_for_or_admitt
     seen = [world.ana.action(action.id) for action in (grown, ticket)]
     assert [(each.undoable, each.lacks_receipt) for each in seen] == [(False, True), (True, False)]
     assert states(world.undo(action=ticket.id)) == ["undone"]
+    for _ in range(2):
+        given = world.max.resolve(grown, "applied", "In the log", receipt={"entry": 7})
+    assert (given.undoable, given.receipt) == (True, {"entry": 7})
+    assert [(each.by, each.why) for each in given.account[-2:]] == [("lee", None), ("max", "In the log")]
+    with pytest.raises(Stale, match="no receipt"):
+        world.lee.resolve(grown, "applied", receipt={"entry": 8})
 
     # A continuation that may do nothing gives the hand-off back.
     world.model.script(runs[0].task, call("add_note", text="x"), "Denied.")

@@ -317,7 +317,10 @@ def test_what_needs_attention_is_settled_from_its_page(site):
     page.press("Undo by force…", f"customer/{changed}").press("Undo 1 write")
     eventually(lambda: states(site.ana.get(stuck.id)) == ["undone", "dismissed"])
     assert (site.receiver.status(changed), site.receiver.status(failing)) == ("lead", "won")
-    assert states(site.ana.get(unknown.id)) == ["applied"]
+    (resolved,) = site.ana.get(unknown.id).actions
+    assert (resolved.state, resolved.lacks_receipt) == ("applied", True)
+    given = lee.open(f"/actions/{resolved.id}").press("Save the receipt", receipt='{"entry": 7}')
+    assert ("lee gave it its receipt" in given.text, "No receipt" in given.text) == (True, False)
 
     site.model.script(stopped.task, [ticket, call("add_note", text="The rest")], "Done.")
     site.visitor("ana").open("/attention").press("Continue", stopped.id, note="Go on")

@@ -23,6 +23,7 @@ def print_state(action: Action, indent: int = 0) -> None:
         say((action.held_up.message, "yellow"), indent=indent + 2)
     if action.lacks_receipt:
         say("It has no receipt, so an undo may fail.", indent=indent + 2)
+        say(dim(f"blastwall resolve {action.id} applied --receipt JSON"), indent=indent + 2)
     if action.proposed_again:
         say(dim(f"It was proposed again in {action.proposed_again}."), indent=indent + 2)
     if action.follow_ups:

@@ -35,6 +35,7 @@ _PLACES: dict[str, Place] = {
     "write_edited": "write",
     "write_applied": "write",
     "late_receipt": "write",
+    "receipt_given": "write",
     "stopping": "answer",
     "run_closed": "answer",
 }

@@ -7,10 +7,11 @@ from functools import partial
 from operator import attrgetter
 from typing import cast
 
+from blastwall.domain.redaction import redact_result
 from blastwall.domain.requests import Approve, Decide, DecideAll, Reject, Resolve
 from blastwall.domain.values import JsonObject
 from blastwall.engine.context import StepContext
-from blastwall.engine.receipts import mark_applied, read_back
+from blastwall.engine.receipts import STANDING, add_receipt, lacks_receipt, mark_applied, read_back
 from blastwall.ledger import controls, runs
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
@@ -70,16 +71,17 @@ async def resolve(caller: Caller, action_id: str, request: Resolve) -> Action:
     known = await caller.ledger.read(lambda tx: runs.action(tx, action_id))
     if request.outcome == "undone" or (known and known.undo_in_doubt):
         return await undos.resolve(caller, action_id, request)
-    step = partial(
-        decide, caller, "resolve", {action_id: request.digest}, state=ActionState.UNKNOWN, wake=False
-    )
+    # A write that was resolved with no receipt can be given one later.
+    is_later = request.outcome == "applied" and request.receipt and known and known.state in STANDING
+    state = known.state if known and is_later else ActionState.UNKNOWN
+    step = partial(decide, caller, "resolve", {action_id: request.digest}, state=state, wake=False)
     outcome: JsonObject = {"receipt": request.receipt}
     if request.outcome == "applied" and (read := await step(_read_back)):
         with suppress(TimeoutError):
             outcome = await asyncio.wait_for(read(request.receipt), _READ_SECONDS)
         if outcome.get("written", {}) is None:  # The write exists, so the receipt must be wrong.
             del outcome["written"]
-    return cast(Action, await step(partial(_resolve, request, outcome)))
+    return cast(Action, await step(partial(_give_receipt if is_later else _resolve, request, outcome)))
 
 
 async def _answer(
@@ -148,7 +150,8 @@ def _read_back(
 ) -> Callable[[JsonObject], Awaitable[JsonObject]] | None:
     (action,), engine = actions, access.caller.engine
     tool = engine.catalog.writes.get(action.tool)
-    if tool is None or action.state is not ActionState.UNKNOWN or not locked.tx.read_content(action.proposal):
+    is_open = action.state is ActionState.UNKNOWN or lacks_receipt(locked.tx, action)
+    if tool is None or not is_open or not locked.tx.read_content(action.proposal):
         return None
     context = StepContext.load(engine, locked.tx, action.run_id)
     return partial(read_back, context, tool, action, runs.proposal_of(locked.tx, action))
@@ -170,4 +173,16 @@ def _resolve(
         action = mark_applied(locked, action, outcome, reason, actor=name, data=data)
     else:
         action = locked.transition(action, ActionState.FAILED, reason, actor=name, data=data)
+    return show_action(access, action)
+
+
+def _give_receipt(
+    request: Resolve, outcome: JsonObject, access: Access, locked: LockedRun, actions: list[ActionRow]
+) -> Action:
+    (action,) = actions
+    if lacks_receipt(locked.tx, action):
+        note, by = locked.store_content({"note": request.note}), access.user.name
+        action = add_receipt(locked, action, outcome, "receipt_given", note, actor=by, **standing_of(access))
+    elif locked.tx.read_content(action.outcome).get("receipt") != redact_result(request.receipt):
+        raise Stale("only a write that was resolved with no receipt can be given one", code="already_decided")
     return show_action(access, action)

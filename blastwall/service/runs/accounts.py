@@ -44,6 +44,7 @@ _BY_A_PERSON: dict[str, _Deed] = {
     "write_applied": ("resolved", "Resolved by {by}: it was done."),
     "write_failed": ("resolved", "Resolved by {by}: it was not done."),
     "write_undone": ("resolved", "Resolved by {by}: it was undone."),
+    "receipt_given": ("resolved", "{by} gave it its receipt."),
     "write_dismissed": ("dismissed", "Left in place by {by}, after an undo did not go through."),
     "write_overwritten": ("overwritten", "Overwritten when {by} forced the undo of an earlier write."),
     "proposed_again": ("proposed_again", "Proposed again by {by}."),

@@ -80,7 +80,12 @@ async def resolve(request: PageRequest, action_id: str) -> Response:
     receipt = parse_json(request.form.get("receipt", "").strip() or "{}", "receipt")
     asked = request.parse(Resolve, "outcome", "digest", "note", receipt=receipt)
     action = await decisions.resolve(request.caller, action_id, asked)
-    return request.go(request.back("/attention"), f"Recorded as {action.state}.")
+    said = (
+        "Recorded as done, with its receipt."
+        if receipt and asked.outcome == "applied"
+        else f"Recorded as {action.state}."
+    )
+    return request.go(request.back("/attention"), said)
 
 
 @pages.post("/actions/{action_id}/dismiss")
