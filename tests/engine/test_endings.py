@@ -51,7 +51,12 @@ def test_an_approved_write_that_fails_is_told_and_can_be_proposed_again_once(wor
     (again,) = first.actions
     assert (second.id, first.user, again.state, again.args) == (first.id, "ana", "awaiting", failed.args)
     assert (world.receiver.mails, world.ana.attention().actions) == ([], [])
-    world.lee.approve(again)
+    for note in ("Checked", "Checked", "By phone too", "By phone too"):
+        account = world.lee.approve(again, note=note).account
+    assert [(each.kind, each.why) for each in account if each.by == "lee" and each.why] == [
+        ("approved", "Checked"),
+        ("noted", "By phone too"),
+    ]
     assert (world.ended(first).status, len(world.receiver.mails)) == ("completed", 1)
     assert world.ana.propose_again(failed).id == first.id
     with pytest.raises(Stale, match="is applied"):

@@ -137,7 +137,7 @@ def _print_details(name: str, data: JsonObject) -> None:
         told = [data["reason"]]
     for notice in [*told, *data.get("warnings", [])]:
         say(notice["message"], indent=_INDENT)
-    if name in ("approval_counted", "proposed_again", "left_undone", "receipt_given") and data.get("note"):
+    if data.get("note"):
         say(dim("note: "), data["note"], indent=_INDENT)
     for name, account in data.get("acted_as", {}).items():
         say(dim(f"in {name} as: "), account, indent=_INDENT)

@@ -28,6 +28,7 @@ from blastwall.service.approvals.checks import (
     said,
     standing_of,
 )
+from blastwall.service.approvals.repeats import keep_note
 from blastwall.service.recovery import undos
 from blastwall.service.runs import lookups
 from blastwall.service.runs.showing import show_action, show_actions
@@ -101,6 +102,8 @@ async def _answer(
         if approved or rejected:
             fatigue.count(access, approved or rejected, approved=bool(approved))
         decided = {action.id: action for action in approved + rejected}
+        for action in (each for each in actions if each.id not in decided):
+            keep_note(access, action, approve_note if asked[action.id].verb == "approve" else reject_note)
         return show_actions(access, [decided.get(action.id, action) for action in actions])
 
     return await decide_across(caller, asked, work)
@@ -164,6 +167,7 @@ def _resolve(
     if action.state is not ActionState.UNKNOWN:  # The caller has resolved it before.
         if action.state is not ActionState(request.outcome):
             raise Stale(f"you have resolved the write as {action.state} already", code="already_decided")
+        keep_note(access, action, request.note)
         return show_action(access, action)
     if request.outcome == "failed":
         check_cannot_land(locked, action, "write")
@@ -185,4 +189,6 @@ def _give_receipt(
         action = add_receipt(locked, action, outcome, "receipt_given", note, actor=by, **standing_of(access))
     elif locked.tx.read_content(action.outcome).get("receipt") != redact_result(request.receipt):
         raise Stale("only a write that was resolved with no receipt can be given one", code="already_decided")
+    else:
+        keep_note(access, action, request.note)
     return show_action(access, action)

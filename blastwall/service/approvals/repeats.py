@@ -1,6 +1,7 @@
 """Telling a person's second click from a decision that comes too late."""
 
 from blastwall.ledger import search
+from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
 from blastwall.service.access.checks import Access
 
@@ -16,3 +17,20 @@ def is_repeat(access: Access, action: ActionRow, verb: str) -> bool:
         return False
     changes = [event for event in search.events_about(access.tx, action) if "state" in event.data]
     return changes[-1].actor == access.user.name
+
+
+def keep_note(access: Access, action: ActionRow, note: str | None) -> None:
+    """A repeat decides nothing, but a note that the caller has not given before goes on the record."""
+    tx, name = access.tx, access.user.name
+    if not (note and tx.read_content(action.proposal)):
+        return
+    own = [
+        each for event in search.events_about(tx, action) if event.actor == name for each in event.contents
+    ]
+    tx.preload(own)
+    for said in map(tx.read_content, own):
+        reasons = said.get("reasons", [])
+        if said.get("note") == note or any(each["message"].endswith(f": {note}") for each in reasons):
+            return
+    locked = LockedRun.lock(tx, action.run_id)
+    locked.note(action, "note_added", locked.store_content({"note": note}), actor=name)

@@ -17,6 +17,7 @@ from blastwall.service.access import refusals
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.approvals.checks import said, standing_of
+from blastwall.service.approvals.repeats import keep_note
 from blastwall.service.recovery import undos
 from blastwall.service.runs.showing import show_action, show_run
 from blastwall.service.runs.waiting import wait_for
@@ -63,6 +64,8 @@ async def dismiss(caller: Caller, action_id: str, request: Reject) -> Action:
         elif action.needs_attention:
             locked.note(action, "left_undone", locked.store_content({"note": request.note}), actor=name)
             action = locked.update_action(action, needs_attention=False)
+        else:
+            keep_note(access, action, request.note)
         return show_action(access, action)
 
     async with refusals.traced(caller, "dismiss", action=action_id):

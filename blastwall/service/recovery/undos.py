@@ -15,7 +15,7 @@ from blastwall.service.access import refusals
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.approvals.checks import check_cannot_land, said, standing_of
-from blastwall.service.approvals.repeats import is_repeat
+from blastwall.service.approvals.repeats import is_repeat, keep_note
 from blastwall.service.recovery import undo_selection
 from blastwall.service.recovery.undo_selection import Chosen
 from blastwall.service.runs import lookups
@@ -46,6 +46,7 @@ async def dismiss(caller: Caller, action_id: str, request: Reject) -> Action:
         access, name = Access(caller, tx), caller.user.name
         locked, action = _lock_stuck(access, action_id)
         if is_repeat(access, action, "dismiss"):
+            keep_note(access, action, request.note)
             return show_action(access, action)
         if action.state not in UNDO_STUCK:
             raise Stale(f"the write is {action.state}; only a conflict or a failed undo can be dismissed")
@@ -66,6 +67,7 @@ async def resolve(caller: Caller, action_id: str, request: Resolve) -> Action:
         access, name = Access(caller, tx), caller.user.name
         locked, action = _lock_stuck(access, action_id)
         if action.state == request.outcome and is_repeat(access, action, "resolve"):
+            keep_note(access, action, request.note)
             return show_action(access, action)
         if not action.undo_in_doubt or request.outcome == "failed":
             raise Stale("only an undo that may or may not have been done is resolved, as undone or applied")

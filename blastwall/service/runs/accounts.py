@@ -49,6 +49,7 @@ _BY_A_PERSON: dict[str, _Deed] = {
     "write_overwritten": ("overwritten", "Overwritten when {by} forced the undo of an earlier write."),
     "proposed_again": ("proposed_again", "Proposed again by {by}."),
     "left_undone": ("left_undone", "Left undone by {by}."),
+    "note_added": ("noted", "{by} added a note."),
     "decision_refused": ("refused", "{by} tried to {decision} it, and was not allowed to."),
 }
 _UNDO_ENDINGS = ("write_undone", "write_conflict", "write_undo_failed")
