@@ -52,7 +52,7 @@ class Visitor:
 
     def post(self, path, **fields):
         """With a good token against forgery, as for a form that the page does not offer."""
-        (csrf,) = set(self.open("/undo").tree.xpath("//input[@name='csrf']/@value"))
+        (csrf,) = set(self.open("/files").tree.xpath("//input[@name='csrf']/@value"))
         sent = self.http.post(path, data={"csrf": csrf} | fields)
         return (
             self.http.get(sent.headers["location"]) if "draft=" in sent.headers.get("location", "") else sent

@@ -43,7 +43,7 @@ def site(shared):
 PUBLIC = {"GET /signin", "POST /signin", "GET /signin/provider", "GET /signin/callback"}
 OWN_ONLY = {
     *("GET /", "GET /approvals", "GET /approvals/pulse", "GET /ask", "GET /attention", "GET /history"),
-    *("GET /notifications", "GET /runs", "GET /tools", "GET /undo", "GET /connect", "GET /connect/{name}"),
+    *("GET /notifications", "GET /runs", "GET /tools", "GET /connect", "GET /connect/{name}"),
     *("POST /ask", "POST /connect/{name}", "POST /connect/{name}/disconnect", "POST /signout"),
     *("GET /approvals/review", "POST /notifications/read", "POST /attention/settle"),
     *("POST /ask/remember", "POST /ask/forget", "GET /files", "POST /files/remove"),
@@ -53,6 +53,7 @@ BARRED = {
     # The answer to somebody with no role, and to an auditor, who sees all and may do nothing.
     "GET /actions/{action_id}": (404, 200),
     "GET /actions/{action_id}/edit": (404, 403),
+    "GET /undo": (403, 403),
     "GET /runs/{run_id}": (404, 200),
     "GET /runs/{run_id}/events": (404, None),
     "GET /runs/{run_id}/trace": (404, 200),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from blastwall.ledger import runs
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import may_administer, may_oversee
+from blastwall.policies.rules import Verb
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall_client.states import UNDO_STUCK, ActionState
@@ -82,3 +83,13 @@ async def administered(caller: Caller) -> set[str | None]:
 async def oversees(caller: Caller) -> bool:
     """Whether the caller may see what concerns everybody."""
     return await caller.ledger.transact(lambda tx: may_oversee(caller.engine.policy(tx), caller.user))
+
+
+async def undoes_anything(caller: Caller) -> bool:
+    """Whether the caller may undo other people's writes, or make writes of their own."""
+
+    def find(tx: Transaction) -> bool:
+        policy = caller.engine.policy(tx)
+        return any(policy.may_ever(caller.user, verb) for verb in (Verb.UNDO, Verb.USE))
+
+    return await caller.ledger.transact(find)

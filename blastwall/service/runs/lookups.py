@@ -44,7 +44,7 @@ async def run(caller: Caller, run_id: str, wait: float = 0, *, accounts: bool = 
     return await wait_for(caller, run_id, wait, look)
 
 
-async def find_runs(caller: Caller, chosen: RunFilter) -> Page[Run]:
+async def find_runs(caller: Caller, chosen: RunFilter, *, accounts: bool = False) -> Page[Run]:
     def find(tx: Transaction) -> Page[Run]:
         access = Access(caller, tx)
         narrowed = chosen.model_dump(exclude={"limit", "cursor", "user"})
@@ -54,7 +54,7 @@ async def find_runs(caller: Caller, chosen: RunFilter) -> Page[Run]:
             return access.sees_run(row) and _sees_match(access, row, selection)
 
         rows, cursor = scan(chosen, lambda *page: search.find_runs(tx, selection, *page), is_listed)
-        return Page(items=[show_run(access, row) for row in rows], next=cursor)
+        return Page(items=[show_run(access, row, accounts=accounts) for row in rows], next=cursor)
 
     return await caller.ledger.transact(find)
 

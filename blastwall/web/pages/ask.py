@@ -136,7 +136,7 @@ async def _within(data: bytes, max_bytes: int) -> bytes:
 async def _thread_page(request: PageRequest) -> Response:
     caller, thread = request.caller, request.parse(_Place, "thread").thread or new_id("thr")
     chosen = request.parse(RunFilter, "cursor", thread=thread, user=request.user, limit=_RUNS_A_PAGE)
-    found = await lookups.find_runs(caller, chosen)
+    found = await lookups.find_runs(caller, chosen, accounts=True)
     runs = found.items[::-1]
     followed = [run for run in runs if run.status.is_open or run is runs[-1]]
     return request.page(

@@ -49,6 +49,7 @@ async def search(request: PageRequest) -> Response:
         to_undo={action.run for action in writes if action.id in can and can[action.id].undo},
         asked={name: request.query.get(name, "") for name in (*_FILTERS, "kind")},
         oversees=await abilities.oversees(request.caller),
+        undoes=await abilities.undoes_anything(request.caller),
         tools=sorted(request.caller.engine.catalog.cards),
         statuses=list(RunStatus),
     )

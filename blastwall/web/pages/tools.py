@@ -35,6 +35,7 @@ async def show(request: PageRequest) -> Response:
         administered=await abilities.administered(caller),
         loads=(await fatigue.approvers(caller, span)).items,
         oversees=await abilities.oversees(caller),
+        undoes=await abilities.undoes_anything(caller),
         eligible_streak=admin.ELIGIBLE_STREAK,
     )
 

@@ -3,12 +3,13 @@
 from starlette.responses import Response
 
 from blastwall.domain.requests import Settle, Undo
+from blastwall.service.access import abilities
 from blastwall.service.recovery import attention, undos
 from blastwall.service.runs import lookups
 from blastwall.web.page_request import PageRequest
 from blastwall.web.rendering import count, url
 from blastwall.web.routing import Pages
-from blastwall_client.errors import InvalidInput, Stale
+from blastwall_client.errors import Forbidden, InvalidInput, Stale
 from blastwall_client.states import RunStatus
 
 pages = Pages()
@@ -18,6 +19,8 @@ _SHORT_LIST, _SHORT_WAIT_SECONDS = 20, 20  # A longer preview shows its progress
 
 @pages.get("/undo")
 async def choose(request: PageRequest) -> Response:
+    if not await abilities.undoes_anything(request.caller):
+        raise Forbidden(f"the policy does not let {request.user} undo any write")
     writes = request.caller.engine.catalog.writes
     return request.page(
         "undo",
