@@ -324,7 +324,7 @@ def test_an_auditor_finds_a_run_and_a_lead_undoes_it_after_a_preview(site, as_us
     expect(page.locator(".list > li")).to_have_count(1)
     check_access(page, PHONE)
     page.get_by_role("link", name=run.task).click()
-    expect(page.locator("li.decision")).to_contain_text("Approved by max: Looks right")
+    expect(page.locator("li.decision")).to_contain_text("Approved by max. Looks right")
     expect(page.locator("li.read").last).to_contain_text("find_customers")
     expect(page.locator("li.write").first.locator(".checks").first).to_contain_text("owner == user")
     expect(page.locator(".timeline")).to_contain_text("Receipt")

@@ -1,5 +1,6 @@
 """What was not done, halts and notifications, as people with one role each see them."""
 
+import re
 from urllib.parse import urlsplit
 
 from blastwall import Refused
@@ -9,7 +10,7 @@ from blastwall.testing import call
 def test_a_refused_mail_is_followed_from_its_notification_to_a_new_approval(open_site):
     site = open_site()
     ana, lee, oda = map(site.visitor, ("ana", "lee", "oda"))
-    run = site.play([call("send_mail", to=f"{name}@example.com") for name in "abc"], "Sent.")
+    run = site.play([call("send_mail", to=f"{name}@example.com") for name in "abc"], "Sent.", thread="t")
 
     site.oda.halt(reason="A <b>drill</b>")
     for path in ("/approvals", "/runs", "/notifications", f"/actions/{run.actions[0].id}"):
@@ -22,6 +23,8 @@ def test_a_refused_mail_is_followed_from_its_notification_to_a_new_approval(open
     site.lee.approve_all(run.id, run.actions)
     site.ended(run)
     assert "Ended, 3 writes failed" in ana.open(f"/runs/{run.id}").text
+    for page in (f"/runs/{run.id}", f"/actions/{run.actions[0].id}", "/ask?thread=t", "/attention"):
+        assert re.search(r"Approved by lee\..*Failed, and so not done\. 550", ana.open(page).text), page
 
     notices = lee.open("/notifications")
     assert ("550 No such user." in notices.text, "Approval needed" in notices.text) == (True, False)

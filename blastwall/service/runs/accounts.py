@@ -50,7 +50,7 @@ _BY_A_PERSON: dict[str, _Deed] = {
     "proposed_again": ("proposed_again", "Proposed again by {by}."),
     "left_undone": ("left_undone", "Left undone by {by}."),
     "note_added": ("noted", "{by} added a note."),
-    "decision_refused": ("refused", "{by} tried to {decision} it, and was not allowed to."),
+    "decision_refused": ("refused", "{by} tried to {decision} it, which was refused."),
 }
 _UNDO_ENDINGS = ("write_undone", "write_conflict", "write_undo_failed")
 _TOLD = {*_BY_BLASTWALL, *_BY_A_PERSON}
@@ -188,6 +188,8 @@ class _Account:
 
     def _why(self, event: EventRow, kind: str, said: JsonObject) -> str | None:
         messages = [reason["message"] for reason in said.get("reasons", [])]
+        if kind == "refused":  # An error's message is no sentence of its own.
+            messages = [f"{each[:1].upper()}{each[1:].rstrip('.')}." for each in messages]
         if event.actor == SYSTEM or kind in ("conflict", "undo_failed", "refused"):
             return " ".join(messages) or None
         # A person's note is stored as the end of a sentence such as "Approved by lee: ...".

@@ -67,6 +67,9 @@ async def show(request: PageRequest, run_id: str) -> Response:
         trace=trace,
         entries=entries_of(trace.items),
         writes={action.id: action for action in run.actions},
+        accounted={
+            told.seq: told for action in run.actions if action.run == run.id for told in action.account or ()
+        },
         can=await abilities.over_actions(request.caller, [action.id for action in run.actions]),
         may_settle=bool(await abilities.runs_to_settle(request.caller, [run.id])),
         may_continue=run.status is RunStatus.HANDED_OFF
