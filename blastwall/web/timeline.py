@@ -29,6 +29,13 @@ class Entry:
     events: list[Event]
     """More than one only for a write: what became of it while nothing else happened."""
 
+    @property
+    def parts(self) -> tuple[list[Event], list[Event], list[Event]]:
+        """Up to the first try that the receiver did not take, the further such tries, and what followed."""
+        ends = [index + 1 for index, event in enumerate(self.events) if event.kind == "write_deferred"]
+        first, last = (ends[0], ends[-1]) if ends else (0, 0)
+        return self.events[:first], self.events[first:last], self.events[last:]
+
 
 def entries_of(events: Iterable[Event]) -> list[Entry]:
     entries: list[Entry] = []

@@ -3,11 +3,13 @@
 import re
 from urllib.parse import urlsplit
 
-from blastwall import Refused
+from blastwall import Refused, RetryLater
+from blastwall.policies import resending
 from blastwall.testing import call
 
 
-def test_a_refused_mail_is_followed_from_its_notification_to_a_new_approval(open_site):
+def test_a_refused_mail_is_followed_from_its_notification_to_a_new_approval(open_site, monkeypatch):
+    monkeypatch.setattr(resending, "_FIRST_PAUSE_SECONDS", 0.001)
     site = open_site()
     ana, lee, oda = map(site.visitor, ("ana", "lee", "oda"))
     run = site.play([call("send_mail", to=f"{name}@example.com") for name in "abc"], "Sent.", thread="t")
@@ -38,7 +40,10 @@ def test_a_refused_mail_is_followed_from_its_notification_to_a_new_approval(open
     outline = oda.open(urlsplit(site.ana.notifications()[0].link).path)
     assert ("Who can settle it" in outline.text, "example.com" in outline.text) == (True, False)
 
+    site.receiver.fault("send_mail.apply", *[RetryLater("Down.")] * 3)
     write.press("Propose again").press("Approve")
+    retried = site.ended(site.ana.runs()[0])
+    assert "Not taken 2 more times" in ana.open(f"/runs/{retried.id}").text
     assert "Proposed again: 2." in ana.open("/attention").press("Propose these again", which="all").text
     (again,) = {action.run for action in site.lee.approvals()}
     site.lee.approve_all(again, site.lee.approvals())
