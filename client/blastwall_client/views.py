@@ -152,6 +152,8 @@ class UndoInfo(BaseModel):
     done: int
     """The writes that it has dealt with, or while `checking` has compared."""
     total: int
+    reason: str | None = None
+    """Why its requester asked for it."""
 
 
 class Question(BaseModel):

@@ -35,7 +35,8 @@ def test_ticked_runs_are_merged_as_previewed_and_back_leads_to_the_undo(site):
     first, second = damage(site, edited, spared), damage(site, other)
     crm.records[edited]["stage"] = "<b>theirs</b>"
     lee = site.visitor("lee")
-    assert not site.visitor("ivy").open("/runs").buttons("Undo the ticked runs…")
+    for path in ("/runs", "/tools"):
+        assert not site.visitor("ivy").open(path).tree.xpath("//a[starts-with(@href, '/undo')] | //main//form//button[svg]")
     assert "Tick the runs" in lee.open("/runs").press("Undo the ticked runs…").text
 
     ticks = {f"run:{run.id}": "on" for run in (first, second)}
@@ -44,11 +45,12 @@ def test_ticked_runs_are_merged_as_previewed_and_back_leads_to_the_undo(site):
     merging = preview.press("Preview it as a merge")
     assert "stage lead lost <b>theirs</b> kept" in merging.text
     crm.records[other]["region"] = "west"
-    stale = ended(site, merging.press("Undo 3 writes"))
+    stale = ended(site, merging.press("Undo 3 writes", reason="Bad prompt"))
     assert "Nothing was undone: 1 write is no longer as previewed" in stale.text
     assert ("region north east east west" in stale.text, crm.undone) == (True, [])
 
     merging = stale.press("Preview it again")
+    assert merging.tree.xpath("//textarea/text()") == ["Bad prompt"]
     left_out = {f"out:{first.actions[1].id}": "on"}
     done, again = (merging.press("Undo 3 writes", reason="Bad prompt", **left_out) for _ in range(2))
     assert done.response.url == again.response.url
@@ -66,6 +68,7 @@ def test_conflicts_are_settled_together_from_the_undo_and_from_attention(site):
     lee, out = site.visitor("lee"), [f"out:{action.id}" for action in run.actions]
     page = lee.open(f"/runs/{site.undo('lee', run=run.id).id}")
     assert "4 writes not undone" in page.text
+    assert len(page.tree.xpath("//article")) == len(page.buttons("Merge…")) == 4
     assert not page.tree.xpath("//*[contains(@class, 'good')][. = 'Completed']")
 
     ended(site, page.press("Merge them…", **dict.fromkeys(out[1:], "on")).press("Undo 1 write"))

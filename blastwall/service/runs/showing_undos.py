@@ -14,7 +14,7 @@ from blastwall_client.states import RunKind, StopReason, UndoOutcome
 from blastwall_client.views import UndoInfo, UndoItem
 
 
-def show_undo_info(run: RunRow, undos: Sequence[UndoRow]) -> UndoInfo | None:
+def show_undo_info(run: RunRow, request: JsonObject, undos: Sequence[UndoRow]) -> UndoInfo | None:
     if run.kind is not RunKind.UNDO:
         return None
     checking = run.status.is_open and run.to_check is not None
@@ -28,6 +28,7 @@ def show_undo_info(run: RunRow, undos: Sequence[UndoRow]) -> UndoInfo | None:
             bool(undo.checked) if checking else undo.outcome is not UndoOutcome.PENDING for undo in undos
         ),
         total=len(undos),
+        reason=reason_of_undo(request),
     )
 
 
