@@ -187,20 +187,14 @@ def _effect_width(action: Action) -> float:
     )
 
 
-def version_of(actions: Iterable[Action]) -> str:
-    """Changes with anything that a decision about these writes rests on."""
-    shown = [
-        [
-            a.id,
-            a.digest,
-            a.state,
-            a.held_up and a.held_up.code,
-            [each.message for each in a.warnings],
-            *(each.text for each in a.quorums),
-        ]
-        for a in actions
-    ]
-    return fingerprint(shown)[:24]
+def version_of(action: Action) -> str:
+    """Changes with anything that a decision rests on. A halt changes no write, and only adds a word."""
+    holdup = action.held_up.code if action.held_up and not action.is_halted else None
+    notes = [each.message for each in action.warnings] + [each.text for each in action.quorums]
+    return (
+        fingerprint([action.id, action.digest, action.state, holdup, notes])[:24]
+        + " halted" * action.is_halted
+    )
 
 
 def _beyond(args: JsonObject, after: JsonObject | None) -> JsonObject:

@@ -107,6 +107,11 @@ class Action(BaseModel):
     """What has happened to it, oldest first. None in a call's outcome, and in a Run unless you ask for it."""
 
     @property
+    def is_halted(self) -> bool:
+        """Whether a halt holds it up. It does not expire meanwhile."""
+        return self.held_up is not None and self.held_up.code == "halted"
+
+    @property
     def has_history(self) -> bool:
         """Whether more has happened to it than that it was requested and put to the approvers."""
         return len(self.account or ()) > 2 or self.again_of is not None

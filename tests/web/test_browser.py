@@ -286,6 +286,12 @@ def test_a_table_keeps_its_ticks_and_notes_through_changes_a_stale_page_and_back
     page.get_by_label("Send row 2", exact=True).uncheck()
     page.get_by_text("Reject all…").click()
     page.get_by_label("A note for each rejected").fill("Paid already")
+    site.oda.halt()
+    expect(page.get_by_text("A halt is in force")).to_be_visible()
+    expect(page.get_by_role("button", name="Approve 4 of 6")).to_be_disabled()
+    site.oda.resume()
+    expect(page.get_by_role("button", name="Approve 4 of 6")).to_be_enabled()
+    expect(page.locator("[data-card]")).to_have_count(2)
     page.route("**/pulse", lambda route: route.abort())  # From here on the page is stale.
     expect(page.get_by_text("may be out of date")).to_be_visible()
     site.max.edit(waiting[2], waiting[2].args | {"copies": 3})

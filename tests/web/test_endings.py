@@ -19,6 +19,7 @@ def test_a_refused_mail_is_followed_from_its_notification_to_a_new_approval(open
         page = lee.open(path)
         assert "All writes are halted by oda: A <b>drill</b>" in page.text
         assert not page.tree.xpath("//button[normalize-space() = 'Approve']")
+        assert "Expires in" not in page.text
     site.oda.resume()
 
     site.receiver.fault("send_mail.apply", *[Refused("550 No such user.")] * 3)

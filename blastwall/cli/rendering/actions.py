@@ -66,7 +66,7 @@ def print_card(action: Action, indent: int = 0) -> None:
     say_change(action.args, action.before, action.after, inner + 2)
     if action.state is not ActionState.AWAITING or action.has_history:
         print_account(action, inner)
-    expiry = f", expires {when(action.expires_at)}" if action.expires_at else ""
+    expiry = f", expires {when(action.expires_at)}" if action.expires_at and not action.is_halted else ""
     say(dim(f"{action.run}, digest {action.digest}{expiry}"), indent=inner)
 
 

@@ -50,7 +50,7 @@ async def inbox(request: PageRequest) -> Response:
 async def pulse(request: PageRequest) -> Response:
     """For the script: how many writes wait, the version of each that the filter lets through, and halts."""
     found, everything = await _waiting(request)
-    rows = {action.id: version_of([action]) for action in found.items}
+    rows = {action.id: version_of(action) for action in found.items}
     return JSONResponse({"waiting": len(everything), "rows": rows, "halts": " ".join(request.halts)})
 
 

@@ -41,7 +41,7 @@ function arm(card) {
   for (const box of all("input[type=checkbox]", card)) if (sessionStorage.getItem(box.name)) box.checked = false;
   countTicks(card);
   setTimeout(() => {
-    for (const button of buttons) button.disabled = card.classList.contains("stale");
+    for (const button of buttons) button.disabled = card.matches(".stale, .halted");
   }, ARMING_MS);
 }
 
@@ -57,19 +57,41 @@ function countTicks(card) {
   }
 }
 
+// A halt changes no write, so its card keeps its ticks and notes, and wakes when the halt is lifted.
+function markHalted(card, isHalted) {
+  if (isHalted === card.classList.contains("halted")) return;
+  card.classList.toggle("halted", isHalted);
+  if (isHalted) card.append(noteOf("Halted, so it cannot be approved now"));
+  else card.querySelector(":scope > .stale-note").remove();
+  arm(card);
+}
+
+function noteOf(text) {
+  const note = document.createElement("p");
+  note.className = "stale-note";
+  note.setAttribute("role", "status");
+  note.textContent = text;
+  return note;
+}
+
+function newsOf(row, version) {
+  if (!version) return `Decided elsewhere, ${inbox && isFiltered ? "changed " : ""}or expired`;
+  const news = row.dataset.version === `${version} halted` ? "The halt is lifted" : "This has changed";
+  return `${news}. ${inbox ? "See below" : "Refresh to see it"}`;
+}
+
 // A row that is switched off is not sent with its table.
 function switchOffOutdated(versions) {
   for (const row of all("[data-row]:not(.stale)")) {
-    if (versions[row.dataset.row] === row.dataset.version) continue;
+    const version = versions[row.dataset.row];
     const card = row.closest("[data-card]");
-    const note = document.createElement("p");
-    note.className = "stale-note";
-    note.setAttribute("role", "status");
-    note.textContent = !(row.dataset.row in versions)
-      ? `Decided elsewhere, ${inbox && isFiltered ? "changed " : ""}or expired`
-      : `This has changed. ${inbox ? "The new version is at the end" : "Refresh to see it"}`;
+    const isHalted = version === `${row.dataset.version} halted`;
+    if (isHalted || version === row.dataset.version) {
+      markHalted(card, isHalted);
+      continue;
+    }
     row.classList.add("stale");
-    (row.querySelector(".aside") ?? row).append(note);
+    (row.querySelector(".aside") ?? row).append(noteOf(newsOf(row, version)));
     if (row !== card) {
       for (const input of all("input", row)) input.disabled = true;
       if (!card.querySelector("[data-row]:not(.stale)")) card.classList.add("stale");
@@ -191,6 +213,7 @@ function follow() {
 }
 
 let isTakingPulse = false;
+let hadHaltNews = false;
 
 async function takePulse() {
   const badge = document.getElementById("waiting");
@@ -206,7 +229,10 @@ async function takePulse() {
       await extendInbox(rows);
     }
     // The banner would move the cards, so a page that is open only offers a refresh.
-    if (halts !== document.getElementById("halts").dataset.tools) say(halts ? "A halt is in force." : "The halt is lifted.");
+    const isNews = halts !== document.getElementById("halts").dataset.tools;
+    if (isNews) say(halts ? "A halt is in force." : "The halt is lifted.");
+    else if (hadHaltNews) say("");
+    hadHaltNews = isNews;
   } catch {
     if (inbox) say("This page may be out of date.");
   }
