@@ -64,7 +64,7 @@ def days_of(tx: Transaction, tool: str, days: int) -> list[ToolDay]:
         "rejected": columns.state == ActionState.REJECTED,
         "edited": columns.edited,
         "sent": columns.sent_at.is_not(None),
-        "undone": columns.undo_run.is_not(None),
+        "undone": columns.state == ActionState.UNDONE,
     }
     counts = (func.count().filter(condition).label(name) for name, condition in counted.items())
     query = select(day, func.count().label("proposed"), *counts).where(

@@ -1,6 +1,7 @@
 """The templates, and what they may call."""
 
 import hashlib
+import re
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from blastwall.domain.visible import reveal
 from blastwall.web import drafts, payloads, spelling, timeline
 
 STATIC = Path(__file__).parent / "static"
+_COMMAND_HINT = re.compile(r"\n?^To [\w ]+: blastwall .*$", re.MULTILINE)  # Buttons stand in for these.
 _UNITS = ((2 * 86400, 86400, "days"), (2 * 3600, 3600, "hours"), (120, 60, "minutes"))
 
 
@@ -62,6 +64,7 @@ def _environment() -> Environment:
         "version": payloads.version_of,
         "shorten": shorten,
         "plain_names": without_internal_names,
+        "without_commands": lambda text: _COMMAND_HINT.sub("", text),
         "duration": duration,
         "counted": count,
         "words": lambda name: str(name).replace("_", " "),

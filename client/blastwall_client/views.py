@@ -8,7 +8,15 @@ from pydantic import BaseModel, Field
 
 from blastwall_client.citations import Citation
 from blastwall_client.radius import RadiusChange
-from blastwall_client.states import ActionState, PlannerKind, RunKind, RunStatus, StopReason, UndoOutcome
+from blastwall_client.states import (
+    NEVER_HAPPENED,
+    ActionState,
+    PlannerKind,
+    RunKind,
+    RunStatus,
+    StopReason,
+    UndoOutcome,
+)
 from blastwall_client.verdicts import Check, Decision, Notice, Origin, Progress, Quorum, Verdict
 
 Json = Any
@@ -105,6 +113,11 @@ class Action(BaseModel):
     expires_at: datetime | None
     account: list[AccountEntry] | None = None
     """What has happened to it, oldest first. None in a call's outcome, and in a Run unless you ask for it."""
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether it was not done, was undone or was left in place, so that no undo can come."""
+        return self.state in NEVER_HAPPENED | {ActionState.UNDONE, ActionState.DISMISSED}
 
     @property
     def is_halted(self) -> bool:

@@ -36,7 +36,11 @@ def test_ticked_runs_are_merged_as_previewed_and_back_leads_to_the_undo(site):
     crm.records[edited]["stage"] = "<b>theirs</b>"
     lee = site.visitor("lee")
     for path in ("/runs", "/tools"):
-        assert not site.visitor("ivy").open(path).tree.xpath("//a[starts-with(@href, '/undo')] | //main//form//button[svg]")
+        assert (
+            not site.visitor("ivy")
+            .open(path)
+            .tree.xpath("//a[starts-with(@href, '/undo')] | //main//form//button[svg]")
+        )
     assert "Tick the runs" in lee.open("/runs").press("Undo the ticked runs…").text
 
     ticks = {f"run:{run.id}": "on" for run in (first, second)}
@@ -77,6 +81,8 @@ def test_conflicts_are_settled_together_from_the_undo_and_from_attention(site):
     ended(site, forcing.press("Undo 1 write"))
     assert "2 writes will stay" in lee.open("/attention").press("Let them stay").text
 
+    assert "Can be undone" not in lee.open(f"/actions/{run.actions[-1].id}").text
+    assert "4 writes: set_fields · 2 dismissed · 2 undone" in lee.open("/runs").text
     assert crm.read(merged, forced, *staying) == [
         ("theirs", "north"),
         ("lead", "north"),

@@ -55,7 +55,8 @@ def print_card(action: Action, indent: int = 0) -> None:
     print_state(action, indent)
     inner = indent + 2
     way_back = "can be undone" if action.undoable and action.tier < IRREVERSIBLE else "cannot be undone"
-    say(f"For {action.user}, by the agent {action.agent}. Tier {action.tier}, {way_back}.", indent=inner)
+    tier = f"Tier {action.tier}." if action.is_closed else f"Tier {action.tier}, {way_back}."
+    say(f"For {action.user}, by the agent {action.agent}. {tier}", indent=inner)
     if action.co_requesters:
         say(f"Also requested by {', '.join(action.co_requesters)}, through an edit.", indent=inner)
     if action.reason:

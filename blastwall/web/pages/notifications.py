@@ -1,7 +1,5 @@
 """A person's notifications."""
 
-import re
-
 from starlette.responses import Response
 
 from blastwall.domain.requests import MarkRead, NotificationFilter
@@ -12,7 +10,6 @@ from blastwall.web.routing import Pages
 
 pages = Pages()
 _A_PAGE = 50
-_COMMAND_HINT = re.compile(r"\n?^To [\w ]+: blastwall .*$", re.MULTILINE)
 
 
 @pages.get("/notifications")
@@ -22,13 +19,8 @@ async def show(request: PageRequest) -> Response:
         NotificationFilter, "cursor", limit=_A_PAGE, unread=shown == "unread", decided=shown == "all"
     )
     found = await listing.notifications(request.caller, chosen)
-    # Somebody who is both requester and owner is told twice, and buttons stand in for the commands.
-    notes = {
-        (note.kind, note.run, note.action, note.subject, note.at): note.model_copy(
-            update={"text": _COMMAND_HINT.sub("", note.text)}
-        )
-        for note in found.items
-    }
+    # Somebody who is both requester and owner is told twice.
+    notes = {(note.kind, note.run, note.action, note.subject, note.at): note for note in found.items}
     can = await abilities.over_actions(request.caller, [note.action for note in found.items if note.action])
     return request.page("notifications", notes=list(notes.values()), found=found, can=can, shown=shown)
 
