@@ -20,6 +20,7 @@ from blastwall.cli.options import (
     output,
 )
 from blastwall.domain.ids import new_id
+from blastwall_client.errors import NotFound
 from blastwall_client.states import NOT_UNDONE, PlannerKind, RunKind, RunStatus
 
 if TYPE_CHECKING:
@@ -112,13 +113,20 @@ def show(
 ) -> None:
     """Print a run's whole trace, or one write with its account."""
     from blastwall.cli.rendering.actions import print_card
+    from blastwall.cli.rendering.attention import print_outline
     from blastwall.cli.rendering.trace import print_trace
 
     api = client()
-    if re.fullmatch(r"act_[0-9a-f]+", run_id):
-        output(api.action(run_id), as_json, print_card)
-        return
-    seen = api.get(run_id, accounts=True)
+    try:
+        if re.fullmatch(r"act_[0-9a-f]+", run_id):
+            output(api.action(run_id), as_json, print_card)
+            return
+        seen = api.get(run_id, accounts=True)
+    except NotFound:  # A tool's owner is told of writes that they may not see.
+        if outline := next((each for each in api.attention().others if each.id == run_id), None):
+            output(outline, as_json, print_outline)
+            return
+        raise
     events = api.trace(seen.id)
     output({**dict(seen), "trace": events}, as_json, lambda _: print_trace(seen, events, full=full))
 

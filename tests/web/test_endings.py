@@ -3,7 +3,10 @@
 import re
 from urllib.parse import urlsplit
 
+from typer.testing import CliRunner
+
 from blastwall import Refused, RetryLater
+from blastwall.cli import app
 from blastwall.policies import resending
 from blastwall.testing import call
 
@@ -40,6 +43,9 @@ def test_a_refused_mail_is_followed_from_its_notification_to_a_new_approval(open
     assert "Who can settle it: ana, lee, max." in oda.open("/attention").text
     outline = oda.open(urlsplit(site.ana.notifications()[0].link).path)
     assert ("Who can settle it" in outline.text, "example.com" in outline.text) == (True, False)
+    as_oda = {"BLASTWALL_URL": site.rig.url, "BLASTWALL_TOKEN": site.rig.token("oda")}
+    shown = CliRunner().invoke(app, ["show", run.actions[0].id], env=as_oda).output
+    assert ("Who can settle it" in shown, "example.com" in shown) == (True, False)
 
     site.receiver.fault("send_mail.apply", *[RetryLater("Down.")] * 3)
     write.press("Propose again").press("Approve")

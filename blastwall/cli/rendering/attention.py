@@ -7,7 +7,7 @@ from blastwall.cli.rendering.lines import dim, say, state, when
 from blastwall.cli.rendering.runs import print_heading
 from blastwall.domain.values import shorten
 from blastwall_client.states import UNDO_STUCK, ActionState
-from blastwall_client.views import Action, Attention, Notification, Settlement
+from blastwall_client.views import Action, Attention, Notification, Outline, Settlement
 
 
 def print_attention(attention: Attention) -> None:
@@ -25,11 +25,15 @@ def print_attention(attention: Attention) -> None:
         say(f"{run.user}: {shorten(run.task, 200)}", indent=2)
         say_how(run.id, f"{'' if run.restored else 'continue|'}undo|dismiss {run.id}")
     for other in attention.others:
-        what = f"{other.tool} on {other.target}" if other.target else other.tool or "a run"
-        say(state(other.state), f"  {what}, for {other.user}  ", dim(other.id))
-        say(dim(f"You may not see what it holds. {_who_can(other.who_can)}"), indent=2)
+        print_outline(other)
     if attention.more or not (attention.actions or attention.runs or attention.others):
         say("There are older ones too." if attention.more else "Nothing that you may see needs attention.")
+
+
+def print_outline(outline: Outline) -> None:
+    what = f"{outline.tool} on {outline.target}" if outline.target else outline.tool or "a run"
+    say(state(outline.state), f"  {what}, for {outline.user}  ", dim(outline.id))
+    say(dim(f"You may not see what it holds. {_who_can(outline.who_can)}"), indent=2)
 
 
 def print_settled(settled: Settlement) -> None:
