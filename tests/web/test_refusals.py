@@ -4,14 +4,14 @@ import pytest
 
 from blastwall.testing import call
 from tests.web.support import Screen
-from tests.world import states
+from tests.world import POLICY, states
 
 NOTE = "\nDear <b>Ana</b>,\n</textarea> & no"
 
 
 @pytest.fixture(scope="module")
 def site(open_site):
-    return open_site()
+    return open_site(policy=POLICY + "m, max, refund, status, true\n")
 
 
 def typed(screen):
@@ -86,3 +86,18 @@ def test_two_people_edit_one_write_and_each_keeps_their_own_change(site):
     assert "“4.00”" in clash.tree.get_element_by_id("f-1-error").text
     clash.press("Save and review")
     assert site.lee.action(refund.id).args == refund.args | {"amount": "3.00", "currency": "USD"}
+
+
+def test_a_refused_table_shows_no_masked_value_among_its_differences(site):
+    first, second = site.customer(), site.customer()
+    site.receiver.customers[first]["status"], site.receiver.customers[second]["status"] = "quiet", "hushed"
+    action = site.outside().write("refund", customer_id=first, amount="5")
+    seen = {name: site.rig.client(name).action(action.id).digest for name in ("lee", "max")}
+    site.lee.edit(action, action.args | {"customer_id": second})
+
+    for name, sees in (("lee", True), ("max", False)):
+        row = {f"row:{action.id}": seen[name], "all": "reject", "page": "/approvals/review"}
+        page = site.visitor(name).post("/approvals/decide", **row).text
+        assert f"customer/{first}" in page
+        assert ("quiet" in page, "hushed" in page) == (sees, sees)
+    site.tidy()
