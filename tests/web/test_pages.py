@@ -262,7 +262,7 @@ def test_an_edited_mail_goes_once_though_the_model_proposes_its_original_again(s
     site.ended(run)
     assert [mail["to"] for mail in site.receiver.mails] == ["y@example.com"]
     timeline = lee.open(f"/runs/{run.id}").text
-    assert re.search("x@example.com.*lee edited.*y@example.com.*lee approved.*not sent again", timeline)
+    assert re.search("x@example.com.*Edited by lee.*y@example.com.*Approved by lee.*not sent again", timeline)
     assert "People corrected to 1 time" in lee.open("/tools").text
 
 
