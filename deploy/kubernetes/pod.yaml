@@ -24,7 +24,7 @@ spec:
             capabilities: { drop: [ALL] }
           resources:
             requests: { cpu: 500m, memory: 512Mi }
-            limits: { memory: 3Gi } # With room for four parsers of `knowledge.parsing.megabytes` each.
+            limits: { memory: 4Gi } # For the local models, and four parsers of `knowledge.parsing.megabytes` each.
           volumeMounts:
             - { name: project, mountPath: /project, readOnly: true }
             - { name: cache, mountPath: /cache }

@@ -22,13 +22,16 @@ def convert(config: dict[str, Any], weights: Path, target: Path) -> None:
     kind = kinds.get(config.get("model_type", ""))
     if kind is None or any(config.get(key, value) != value for key, value in kind.assumed.items()):
         raise ValueError("it has no ONNX file, and only BERT and DeBERTa-v3 models are converted")
-    with safe_open(weights, "numpy") as file:
-        graph = kind(config, file)
-        output = helper.make_tensor_value_info(graph.output(), TensorProto.FLOAT, None)
     inputs = [helper.make_tensor_value_info(name, TensorProto.INT64, [None, None]) for name in kind.inputs]
-    whole = helper.make_graph(graph.nodes, "encoder", inputs, [output], graph.constants)
     versions = [helper.make_opsetid("", 20), helper.make_opsetid(_RUNTIME, 1)]
-    target.write_bytes(helper.make_model(whole, opset_imports=versions, ir_version=9).SerializeToString())
+    # It is filled in place, as each of these helpers would copy all the weights.
+    model = helper.make_model(
+        helper.make_graph([], "encoder", inputs, []), opset_imports=versions, ir_version=9
+    )
+    with safe_open(weights, "numpy") as file:
+        output = kind(config, file, model.graph).output()
+    model.graph.output.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, None))
+    target.write_bytes(model.SerializeToString())
 
 
 class _Bert:
@@ -38,10 +41,9 @@ class _Bert:
     assumed: dict[str, Any] = {"hidden_act": "gelu", "position_embedding_type": "absolute"}  # noqa: RUF012
     pooling = "Tanh"
 
-    def __init__(self, config: dict[str, Any], file: Any) -> None:
+    def __init__(self, config: dict[str, Any], file: Any, graph: onnx.GraphProto) -> None:
         self.config, self.heads = config, config["num_attention_heads"]
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
+        self.nodes, self.constants = graph.node, graph.initializer
         self._file = file
         self._names = {key.removeprefix("bert.").removeprefix("deberta."): key for key in file.keys()}  # noqa: SIM118
         self.length = self.op("Shape", "input_ids", start=1)
@@ -95,11 +97,11 @@ class _Bert:
         """Adds a node, and gives its output's name. An input is such a name, or a constant."""
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         self.nodes.append(helper.make_node(kind, names, [f"node{len(self.nodes)}"], **attributes))
-        return self.nodes[-1].output[0]
+        return str(self.nodes[-1].output[0])
 
     def _constant(self, value: Any) -> str:
         self.constants.append(numpy_helper.from_array(np.asarray(value), f"constant{len(self.constants)}"))
-        return self.constants[-1].name
+        return str(self.constants[-1].name)
 
 
 class _Deberta(_Bert):
