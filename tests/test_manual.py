@@ -10,12 +10,16 @@ from blastwall.infra.settings import Settings, load_settings
 from blastwall.policies.cases import parse_cases
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 
 
 def anchors(page):
     headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def is_listed(page):
+    return f"{page.relative_to(ROOT / 'docs')})" in (ROOT / "README.md").read_text()
 
 
 def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
@@ -26,7 +30,7 @@ def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == []
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if not is_listed(page)] == []
 
 
 def examples(language):

@@ -1,1 +1,1 @@
-"""AgentDojo's recorded prompt injections, replayed through the whole product. See docs/provenance.md."""
+"""AgentDojo's recorded prompt injections, replayed through the whole product."""

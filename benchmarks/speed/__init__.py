@@ -1,1 +1,1 @@
-"""Blastwall beside three durable, ungoverned agents, in one run. See docs/speed.md."""
+"""Blastwall beside three durable, ungoverned agents, in one run. See docs/benchmarks/speed.md."""

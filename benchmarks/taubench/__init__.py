@@ -1,1 +1,1 @@
-"""tau-bench's airline, with its written rules as a policy. docs/airline.md has the method."""
+"""tau-bench's airline, with its written rules as a policy. docs/benchmarks/airline.md has the method."""

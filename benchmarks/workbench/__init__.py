@@ -1,1 +1,1 @@
-"""GPT-4's recorded WorkBench runs, replayed through the whole product. docs/benchmarks.md has the method."""
+"""GPT-4's recorded WorkBench runs, replayed through the whole product."""

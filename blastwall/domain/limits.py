@@ -1,4 +1,4 @@
-"""Limits of size and nesting. docs/limits.md lists them for users."""
+"""Limits of size and nesting. docs/reference/limits.md lists them for users."""
 
 from blastwall_client import limits as shared
 

@@ -1,4 +1,4 @@
-"""The pytest plugin, and the example in docs/testing.md."""
+"""The pytest plugin, and the example in docs/reference/testing.md."""
 
 import re
 import subprocess
@@ -28,7 +28,9 @@ def test_loading_the_plugin_imports_no_part_of_blastwall():
 def test_the_manuals_example_passes(make_blastwall):
     example = {"__name__": __name__}
     exec(
-        "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/testing.md").read_text(), re.DOTALL)),
+        "".join(
+            re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/testing.md").read_text(), re.DOTALL)
+        ),
         example,
     )
     rig = example["rig"].__wrapped__(make_blastwall)

@@ -14,7 +14,7 @@ from blastwall.testing.model import RawReply, ScriptedModel, call
 from blastwall_client.errors import ConfigError, PlannerError
 from tests.planners.support import BRIEFING, TASK
 
-MANUAL = (Path(__file__).resolve().parents[2] / "docs" / "planners.md").read_text("utf-8")
+MANUAL = (Path(__file__).resolve().parents[2] / "docs/reference/planners.md").read_text("utf-8")
 CONFIGS = dict(re.findall(r"^#### (\w+).*?```toml\n(.*?)```", MANUAL, re.MULTILINE | re.DOTALL))
 LIKE = {"Azure": "openai", "vLLM": None}
 AZURE = "https://sample.openai.azure.com"

@@ -1,4 +1,4 @@
-"""Limits on one file. docs/file-formats.md lists them for users."""
+"""Limits on one file. docs/reference/file-formats.md lists them for users."""
 
 from blastwall.documents.files.reading import Unreadable
 
