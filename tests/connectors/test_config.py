@@ -100,7 +100,8 @@ def test_the_manuals_examples_load(sqlite, monkeypatch):
         "CREATE TABLE accounts (id INTEGER PRIMARY KEY, status, region, tier, deleted_at)",
         "CREATE TABLE orders (id INTEGER PRIMARY KEY, account_id)",
     )
-    manual = (Path(__file__).parents[2] / "docs/reference/connectors.md").read_text()
+    pages = Path(__file__).parents[2] / "docs/reference"
+    manual = "".join((pages / f"{name}.md").read_text() for name in ("sql", "smtp", "redmine", "http-writes"))
     config = tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)))
     catalog = load_catalog(Settings(folder=sqlite.folder, **config))
     assert set(catalog.cards) == {"find_customers", "set_status", "send_mail", "update_issue", "add_credit"}

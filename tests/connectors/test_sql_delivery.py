@@ -96,7 +96,7 @@ def test_an_account_that_may_not_create_tables_works_with_the_documented_one(pos
     with pytest.raises(Refused, match="create it by hand"):
         action.apply()
 
-    manual = (Path(__file__).parents[2] / "docs/reference/connectors.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/sql.md").read_text()
     create, grant = re.search(r"```sql\n(.*?)(GRANT .*?)```", manual, re.DOTALL).groups()
     postgres.run(
         f"GRANT CREATE ON SCHEMA {schema} TO CURRENT_USER",

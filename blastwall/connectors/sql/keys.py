@@ -101,7 +101,7 @@ def _ensure_table(database: Database, timeout: float) -> None:
         if not _exists(database, timeout):  # Otherwise another attempt has just made it.
             raise Refused(
                 f"The table {KEYS.name} is missing, and cannot be created: create it by hand, "
-                f"as docs/reference/connectors.md shows. {error.message}"
+                f"as docs/reference/sql.md shows. {error.message}"
             ) from None
 
 
