@@ -100,4 +100,10 @@ def test_a_selection_keeps_the_status_filter_and_includes_its_last_minute(site):
     for status, count in (("completed", 1), ("failed", 0)):
         listed = lee.open("/runs", target=f"deal/{number}", status=status, until=minute)
         (link,) = listed.tree.xpath("//a[normalize-space() = 'Undo by selection']/@href")
-        assert f"{count} of {count} write" in lee.open(link).press("Preview").text
+        preview = lee.open(link).press("Preview", user="ana")
+        assert f"{count} of {count} write" in preview.text
+        (back,) = preview.tree.xpath("//a[. = 'Go back']/@href")
+        assert lee.open(back).tree.xpath("//input[@name = 'user' or @name = 'until']/@value") == [
+            "ana",
+            minute,
+        ]

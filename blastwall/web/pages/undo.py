@@ -44,7 +44,12 @@ async def preview(request: PageRequest) -> Response:
     run = await undos.undo(request.caller, asked)
     if len(run.undo) <= _SHORT_LIST:
         await lookups.run(request.caller, run.id, _SHORT_WAIT_SECONDS)
-    return request.go(url("/undo", run.id, back=request.back("")))
+    back = request.back("")
+    if (
+        request.form.get("page", "").partition("?")[0] == "/undo"
+    ):  # The way back leads to the selection as it was typed.
+        back = url("/undo", **{name: request.form.get(name) for name in (*_SELECTION, "runs", "zone")})
+    return request.go(url("/undo", run.id, back=back))
 
 
 @pages.get("/undo/{run_id}")
