@@ -77,7 +77,7 @@ class Judge:
         use: records.Use | None = None,
     ) -> Judgement:
         run = self._locked.run
-        held = runs.slots_held(self._tx, run, tool.name, step) + run.carried(tool.name)
+        held = runs.slots_held(self._tx, run, tool.name, step)
         cap = turns.cap_of(tool, batch=batch)
         of_run: JsonObject = {"held": held, "suspect": "suspect" in run.terms, "batch": batch, "cap": cap}
         of_run["again"] = bool(run.again_of)

@@ -211,9 +211,9 @@ def with_payload(tx: Transaction, run_ids: list[str], payload_id: str) -> list[A
 
 
 def slots_held(tx: Transaction, of: RunRow, tool: str, own_step: int = 0) -> int:
-    """By the run's other actions. A slot is held from the first gate until the write certainly fails."""
+    """By its other actions, or carried over. One is held from the gate until its write certainly fails."""
     chosen = {"run_id": of.id, "tool": tool, "own_step": own_step, "free": _values(NEVER_HAPPENED)}
-    return int(_SLOTS_HELD.value(tx.connection, run_ids=of.sharing_caps, **chosen))
+    return int(_SLOTS_HELD.value(tx.connection, run_ids=of.sharing_caps, **chosen)) + of.carried(tool)
 
 
 def proposals_of(tx: Transaction, rows: Sequence[ActionRow]) -> list[Proposal]:

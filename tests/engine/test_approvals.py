@@ -274,6 +274,15 @@ def test_a_turn_over_the_cap_and_within_the_batch_cap_is_one_confirmation(make_w
     assert len(world.receiver.tickets) == 5
 
 
+def test_slots_that_were_carried_over_count_against_a_batch(make_world):
+    world = make_world(open_ticket={"cap": 2, "batch_cap": 3})
+    turn = [call("open_ticket", title=title) for title in "abc"]
+    run = world.play(call("ask_user", question="Now?"), turn, "Done.", thread="t")
+    world.sql("""UPDATE runs SET terms = terms || '{"carried": {"open_ticket": 1}}'""")
+    run = world.wait(world.ana.answer(run.id, "Yes"))
+    assert (states(run), len(world.receiver.tickets)) == (["applied", "denied", "denied"], 1)
+
+
 def test_a_turn_past_the_batch_cap_gets_only_the_cap(make_world):
     world = make_world(open_ticket={"cap": 2, "batch_cap": 3})
 

@@ -162,7 +162,7 @@ class Simulator:
         tools, tracer = self._catalog.writes, self._tracer()
         by_key = {self._key(step): tools[step.tool] for step in steps}
         new = [tool for key, tool in by_key.items() if self._original(key) is None]
-        batches = turns.batches(new, lambda tool: len(self._holding_slots(tool)))
+        batches = turns.batches(new, self._slots_held)
         for step in steps:
             tool, key = tools[step.tool], self._key(step)
             original, recorded = self._original(key), self.recorded.take(key)
@@ -202,7 +202,7 @@ class Simulator:
             requester=self._config.user,
             agent=self._config.agent.name,
             cap=turns.cap_of(tool, batch=batch),
-            held=len(self._holding_slots(tool.name)) + self._context.carried.get(tool.name, 0),
+            held=self._slots_held(tool.name),
             batch=batch,
             suspect=turns.makes_suspect(rejected),
             history=self._history(),
@@ -299,6 +299,9 @@ class Simulator:
 
     def _on_record(self, system: str, target: str | None) -> list[EarlierWrite]:
         return [a.write for a in self._actions if (a.system, a.proposal.target) == (system, target)]
+
+    def _slots_held(self, tool: str) -> int:
+        return len(self._holding_slots(tool)) + self._context.carried.get(tool, 0)
 
     def _holding_slots(self, tool: str) -> list[_Action]:
         return [a for a in self._actions if a.step.tool == tool and a.step.state not in NEVER_HAPPENED]
