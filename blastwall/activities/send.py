@@ -15,14 +15,14 @@ from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
 from blastwall.engine.judging import Judge, hold_facts
 from blastwall.engine.next_step import next_step
-from blastwall.ledger import records, runs
+from blastwall.ledger import records, runs, tries
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.gate import check_tool
 from blastwall.tools.definitions import WriteTool
 from blastwall_client.errors import InvalidInput
-from blastwall_client.states import TOUCHED, ActionState
+from blastwall_client.states import ActionState
 from blastwall_client.verdicts import Decision, Notice, Verdict
 
 _CHANGED = Notice(code="changed", message="The record or the tool has changed since this was approved.")
@@ -136,7 +136,7 @@ def _gate_again(
     """The action, with its state unchanged if it may go."""
     if judge.is_void(action):
         return judge.ask_after_halt(action)
-    if _was_done_after_all(locked.tx, action):
+    if tries.was_done_after_all(locked.tx, action):
         return locked.transition(action, ActionState.CANCELLED, _DONE_AFTER_ALL)
     judgement = judge.judge(tool, fresh, step=action.step, turn=action.turn, batch=action.batch, use=use)
     fresh, verdict, changed = judgement.proposal, judgement.verdict, fresh.digest != action.digest
@@ -154,12 +154,6 @@ def _gate_again(
     if action.state is ActionState.APPROVED:
         return _check_approval(locked, judge, action, fresh, verdict, changed=changed)
     return judge.ask(action, fresh, *verdict.reasons) if verdict.decision is Decision.CONFIRM else action
-
-
-def _was_done_after_all(tx: Transaction, action: ActionRow) -> bool:
-    """It may have been proposed again several times, and a late answer to any earlier try counts."""
-    earlier = runs.action(tx, action.again_of) if action.again_of else None
-    return earlier is not None and (earlier.state in TOUCHED or _was_done_after_all(tx, earlier))
 
 
 def _check_approval(

@@ -134,10 +134,7 @@ class LockedRun:
             changes.setdefault("held", False)
         if (action.state, state) == (ActionState.AWAITING, ActionState.APPROVED):
             changes |= {"approved_at": self.now, "deferrals": 0}
-        if (
-            write_endings.needs_attention(self.run, changed(action, **changes), actor)
-            != action.needs_attention
-        ):
+        if write_endings.needs_attention(self, changed(action, **changes), actor) != action.needs_attention:
             changes["needs_attention"] = not action.needs_attention
         action = self._set_state(action, changes)
         if write_endings.is_told(self.run, action):

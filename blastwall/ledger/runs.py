@@ -210,6 +210,12 @@ def with_payload(tx: Transaction, run_ids: list[str], payload_id: str) -> list[A
     return tx.rows(ActionRow, _WITH_PAYLOAD, run_ids=run_ids, payloads=tx.with_pseudonyms(payload_id))
 
 
+def proposing_again(tx: Transaction, run_ids: list[str]) -> set[str]:
+    """The runs in which writes of these were tried again."""
+    query = select(actions.c.proposed_again).where(actions.c.run_id.in_(run_ids))
+    return set(tx.connection.scalars(query.where(actions.c.proposed_again.is_not(None))))
+
+
 def slots_held(tx: Transaction, of: RunRow, tool: str, own_step: int = 0) -> int:
     """By its other actions, or carried over. One is held from the gate until its write certainly fails."""
     chosen = {"run_id": of.id, "tool": tool, "own_step": own_step, "free": _values(NEVER_HAPPENED)}

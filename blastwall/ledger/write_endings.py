@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.verdicts import EGRESS
-from blastwall.ledger import outbox, runs, search
+from blastwall.ledger import outbox, runs, search, tries
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall_client.states import NEVER_HAPPENED, ActionState, StopReason
 
@@ -31,9 +31,12 @@ _WORDS = {
 }
 
 
-def needs_attention(run: RunRow, action: ActionRow, actor: str) -> bool:
+def needs_attention(locked: "LockedRun", action: ActionRow, actor: str) -> bool:
     """For a write in its new state. One that a person has ended has had their attention."""
+    run = locked.run
     if action.state not in NEVER_HAPPENED or actor != SYSTEM or run.ending is StopReason.CANCELLED:
+        return False
+    if tries.was_done_after_all(locked.tx, action):
         return False
     is_unwatched = action.state is ActionState.FAILED and "trigger" in run.terms  # Nobody reads its answer.
     return action.tier != EGRESS and bool(action.was_approved or action.again_of or is_unwatched)

@@ -123,6 +123,9 @@ def test_a_late_answer_to_any_earlier_try_stops_what_was_proposed_again(world):
     world.sql("UPDATE actions SET state = 'applied' WHERE id = %s", first.id)
     world.lee.approve(third)
     assert (codes(world.reaches(third, "cancelled")), world.receiver.mails) == (["done_after_all"], [])
+    assert (world.ana.attention().actions, world.ana.action(third.id).follow_ups) == ([], [])
+    with pytest.raises(Stale, match="earlier try"):
+        world.ana.propose_again(third)
 
 
 def test_a_denial_after_approval_is_told_and_an_editor_stays_a_requester(world):

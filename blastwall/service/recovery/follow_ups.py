@@ -8,7 +8,7 @@ from blastwall.domain.planning import Call
 from blastwall.domain.requests import Reject, Remark
 from blastwall.domain.values import JsonObject
 from blastwall.engine import calls, endings
-from blastwall.ledger import controls, runs
+from blastwall.ledger import controls, runs, tries
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.transaction import Transaction
@@ -118,6 +118,8 @@ def _check(access: Access, run: RunRow, action: ActionRow) -> None:
             f"the write is {action.state}. Only one that failed, or that was put to people and then was "
             "denied, expired or was cancelled, can be proposed again"
         )
+    if tries.was_done_after_all(tx, action):
+        raise Stale("a late answer shows that an earlier try of it was done", code="done_after_all")
     if access.is_called_off(action):
         raise Forbidden(
             f"a person has called this write off, so only {action.requester} can propose it again"
@@ -137,7 +139,7 @@ def _check(access: Access, run: RunRow, action: ActionRow) -> None:
 
 def _create(access: Access, first: LockedRun, actions: Sequence[ActionRow], note: str | None) -> LockedRun:
     tx, old, name, run_id = access.tx, first.run, access.user.name, new_id("run")
-    related = _with_continuations(tx, old)
+    related = tries.related_runs(tx, old)
     terms: JsonObject = access.caller.agent(old.agent).terms | {
         **{key: old.terms[key] for key in _HANDED_ON if key in old.terms},
         "on_failure": OnFailure.HAND_OFF,
@@ -170,11 +172,3 @@ def _create(access: Access, first: LockedRun, actions: Sequence[ActionRow], note
             held = LockedRun.lock(tx, other.id)
             held.set(terms=held.run.terms | {key: [run_id, *held.run.terms.get(key, [])]})
     return locked
-
-
-def _with_continuations(tx: Transaction, run: RunRow) -> list[str]:
-    """The runs whose writes a new one must not repeat, and whose amounts count towards its totals."""
-    related = run.lineage
-    while (successor := run.terms.get("continued_as")) and (found := runs.run(tx, successor)):
-        run, related = found, [*found.lineage, *related]
-    return list(dict.fromkeys(related))

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from blastwall.ledger import controls
+from blastwall.ledger import controls, tries
 from blastwall.ledger.rows import ActionRow
 from blastwall.service.access.visibility import Viewer
 from blastwall_client.states import UNSENT, ActionState
@@ -38,7 +38,8 @@ def follow_ups_of(viewer: Viewer, action: ActionRow) -> list[FollowUp]:
     found: list[FollowUp] = []
     is_whole = action.can_be_proposed_again and viewer.tx.read_content(action.proposal)
     is_wanted = is_whole and not (viewer.run_of(action).dry_run or viewer.is_called_off(action))
-    if is_wanted and viewer.engine.write_tool(action.agent, action.tool):
+    is_due = is_wanted and not tries.was_done_after_all(viewer.tx, action)
+    if is_due and viewer.engine.write_tool(action.agent, action.tool):
         found.append("propose_again")
     if action.needs_attention:
         found.append("dismiss")

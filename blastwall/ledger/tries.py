@@ -1,0 +1,50 @@
+"""The tries of one write. A new one follows when it is proposed again, or when its run is continued."""
+
+from collections.abc import Iterator
+
+from blastwall.ledger import runs
+from blastwall.ledger.rows import ActionRow, RunRow
+from blastwall.ledger.transaction import Transaction
+from blastwall_client.states import TOUCHED
+
+
+def was_done_after_all(tx: Transaction, action: ActionRow) -> bool:
+    """It may have been proposed again several times, and a late answer to any earlier try counts."""
+    return any(earlier.state in TOUCHED for earlier in _before(tx, action))
+
+
+def others(tx: Transaction, run: RunRow, action: ActionRow) -> list[ActionRow]:
+    related = [run_id for run_id in related_runs(tx, run) if run_id != run.id]
+    alike = (each for payload in action.payload_ids for each in runs.with_payload(tx, related, payload))
+    # Only a write that was once in doubt can have been sent again in the belief that it had failed.
+    repeats = (each for each in alike if min(each, action, key=lambda one: one.created_at).doubtful)
+    return list({each.id: each for each in (*_before(tx, action), *_after(tx, action), *repeats)}.values())
+
+
+def with_runs_proposing_again(tx: Transaction, run_ids: list[str]) -> list[str]:
+    """These, and the runs in which their writes were proposed again, however often."""
+    found = list(run_ids)
+    while new := runs.proposing_again(tx, found) - set(found):
+        found += sorted(new)
+    return found
+
+
+def related_runs(tx: Transaction, run: RunRow) -> list[str]:
+    """The runs whose writes a new one must not repeat, and whose amounts count towards its totals."""
+    related = run.lineage
+    while (successor := run.terms.get("continued_as")) and (found := runs.run(tx, successor)):
+        run, related = found, [*found.lineage, *related]
+    return list(dict.fromkeys(related))
+
+
+def _before(tx: Transaction, action: ActionRow) -> Iterator[ActionRow]:
+    if action.again_of and (earlier := runs.action(tx, action.again_of)):
+        yield earlier
+        yield from _before(tx, earlier)
+
+
+def _after(tx: Transaction, action: ActionRow) -> Iterator[ActionRow]:
+    for later in runs.actions_of(tx, action.proposed_again) if action.proposed_again else ():
+        if later.again_of == action.id:
+            yield later
+            yield from _after(tx, later)
