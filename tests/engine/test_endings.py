@@ -275,3 +275,17 @@ def test_many_are_resolved_at_once_and_a_missing_receipt_is_looked_for_or_admitt
     assert len(world.ana.attention().runs) == 2
     world.lee.settle([run.id for run in runs], "dismissed")
     assert world.ana.attention().runs == []
+
+
+def test_the_undo_of_a_run_takes_what_was_proposed_again_from_it(world):
+    world.receiver.fault("open_ticket.apply", Refused("No."), Refused("No."))
+    run = world.play(call("open_ticket", title="x"), "Done.")
+    (second,) = world.ana.propose_again(run.actions[0]).actions
+    world.lee.approve(second)
+    (third,) = world.ana.propose_again(world.reaches(second, "failed")).actions
+    world.lee.approve(third)
+    world.reaches(third, "applied")
+
+    undo = world.undo(run=run.id)
+
+    assert ([each.id for each in undo.actions], states(undo)) == ([third.id], ["undone"])

@@ -6,7 +6,7 @@ from blastwall.compensations.listing import LISTED, newest_first
 from blastwall.domain import limits
 from blastwall.domain.requests import Undo
 from blastwall.domain.values import JsonObject, shorten
-from blastwall.ledger import runs, search
+from blastwall.ledger import runs, search, tries
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.search import Selection
 from blastwall.policies.patterns import ANY
@@ -96,7 +96,7 @@ def _find(access: Access, request: Undo, named: list[RunRow]) -> list[ActionRow]
     if request.actions:
         selections.append(replace(narrowed, among=request.actions, states=None))
     if own := [run.id for run in named if run.kind is RunKind.AGENT]:
-        selections.append(replace(narrowed, in_runs=own))
+        selections.append(replace(narrowed, in_runs=tries.with_runs_proposing_again(tx, own)))
     if lists := [runs.undos_of(tx, run.id) for run in named if run.kind is RunKind.UNDO]:
         selections.append(replace(narrowed, among={entry.action_id for each in lists for entry in each}))
     found = {
