@@ -28,6 +28,20 @@ def applied(locked: LockedRun, action: ActionRow, *, warned: bool) -> None:
         outbox.post(locked, "write_applied", [action.requester, action.owner], subject, text, action.id)
 
 
+def duplicated(locked: LockedRun, action: ActionRow, twins: Sequence[ActionRow]) -> None:
+    """Those who only stand in, or asked for another try, need not have the right to its record."""
+    text = join(
+        "It was tried again in the belief that it had failed, and the receiver has done both tries.",
+        "To settle it: blastwall attention",
+    )
+    direct = {action.requester.lower(), action.owner.lower()}
+    others = [*(twin.requester for twin in twins), *locked.run.terms.get("hand_off_to", [])]
+    for names, what in ((direct, action.title), (set(map(str.lower, others)) - direct, action.tool)):
+        if names:
+            subject = f"Done twice: {what}, for {action.requester}"
+            outbox.post(locked, "write_duplicated", sorted(names), subject, text, action.id)
+
+
 def asked(locked: LockedRun, approver: str, actions: Sequence[ActionRow], kind: str = "requested") -> None:
     what = actions[0].title if len(actions) == 1 else f"{len(actions)} writes"
     subject = f"{_ASKING[kind]}: {what}, for {locked.run.requester}"

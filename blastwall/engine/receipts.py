@@ -11,18 +11,20 @@ from blastwall.domain.verdicts import Proposal
 from blastwall.engine import notices
 from blastwall.engine.context import StepContext
 from blastwall.engine.previews import read_current
+from blastwall.ledger import tries
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, Content
 from blastwall.ledger.transaction import Transaction
 from blastwall.tools.definitions import WriteTool
 from blastwall.tools.write import is_target
 from blastwall_client.errors import InvalidInput
-from blastwall_client.states import UNDO_STUCK, ActionState
+from blastwall_client.states import NEVER_HAPPENED, UNDO_STUCK, ActionState
 from blastwall_client.verdicts import Notice
 
 NO_RECEIPT = "no_receipt"
 """In the outcome of a write that a person resolved as applied, when no receipt was given or found."""
 STANDING = UNDO_STUCK | {ActionState.APPLIED}
+_DUPLICATE = Notice(code="duplicate", message="Another try of this write was done too, so it was done twice.")
 
 
 async def outcome_of(
@@ -68,11 +70,12 @@ def mark_applied(
 ) -> ActionRow:
     if actor != SYSTEM and not outcome["receipt"]:
         outcome = outcome | {NO_RECEIPT: True}
-    content = locked.store_content(outcome)
+    content, twins = locked.store_content(outcome), _done_too(locked, action)
     action = locked.transition(
         action,
         ActionState.APPLIED,
         *reasons,
+        *[_DUPLICATE] * bool(twins),
         actor=actor,
         contents=[content],
         data=data,
@@ -80,8 +83,30 @@ def mark_applied(
         not_before=None,
         **_columns(action, outcome, content),
     )
+    if twins:
+        locked.note(action, "write_duplicated", of=[twin.id for twin in twins])
+        notices.duplicated(locked, action, twins)
+        return locked.update_action(action, needs_attention=True)
     notices.applied(locked, action, warned="warning" in outcome["receipt"])
     return action
+
+
+def _done_too(locked: LockedRun, action: ActionRow) -> list[ActionRow]:
+    """The write's other tries that stand. A later one that was not done is no longer wanted."""
+    tx, is_late = locked.tx, action.state is ActionState.FAILED
+    if not (is_late or action.again_of or locked.run.continues):
+        return []
+    if is_late:  # With the later runs locked, one of two answers that come together sees the other.
+        for run_id in sorted(
+            {*tries.related_runs(tx, locked.run), *tries.with_runs_proposing_again(tx, [action.run_id])}
+        ):
+            if run_id > action.run_id:
+                LockedRun.lock(tx, run_id)
+    others = tries.others(tx, locked.run, action)
+    for other in others if is_late else ():
+        if other.needs_attention and other.state in NEVER_HAPPENED and other.run_id > action.run_id:
+            LockedRun.lock(tx, other.run_id).update_action(other, needs_attention=False)
+    return [other for other in others if other.state in STANDING | {ActionState.DISMISSED}]
 
 
 def lacks_receipt(tx: Transaction, action: ActionRow) -> bool:

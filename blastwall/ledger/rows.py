@@ -222,7 +222,7 @@ class ActionRow(Attempts):
     held: bool = False
     """It is asked anew once the halt is lifted that kept it from being sent or decided."""
     needs_attention: bool = False
-    """It was not done although it was wanted, or nobody can approve it, and no person has dealt with that."""
+    """It was wanted and not done, was done twice, or has no approver, and nobody has dealt with that."""
     again_of: str | None = None
     """The write that it proposes again."""
     proposed_again: str | None = None

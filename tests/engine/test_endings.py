@@ -3,12 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 
 from blastwall import Refused, RetryLater
 from blastwall.policies import resending
 from blastwall.testing import call
 from blastwall_client.errors import Forbidden, NotFound, Stale
+from tests.engine.test_delivery import NEITHER
 from tests.receiver import lost_reply
 from tests.world import POLICY, codes, eventually, states, without
 
@@ -289,3 +291,32 @@ def test_the_undo_of_a_run_takes_what_was_proposed_again_from_it(world):
     undo = world.undo(run=run.id)
 
     assert ([each.id for each in undo.actions], states(undo)) == ([third.id], ["undone"])
+
+
+@pytest.mark.parametrize("answer_comes", ["after the new try", "during the new try"])
+def test_a_write_that_was_done_twice_needs_attention(make_world, answer_comes):
+    world = make_world(open_ticket=NEITHER | {"timeout": 0.3})
+    late = world.receiver.hold("open_ticket.apply")
+    (first,) = world.play(call("open_ticket", title="x"), "Done.").actions
+    world.sql("UPDATE actions SET lands_by = NULL")
+    world.max.resolve(first, "failed")
+    (second,) = world.ana.propose_again(first).actions
+    slow = world.receiver.hold("open_ticket.apply") if answer_comes == "during the new try" else None
+    world.lee.approve(second)
+    world.reaches(second, "unknown" if slow else "applied")
+    late.release()
+    last = world.reaches(first, "applied")
+    if slow:
+        slow.release()
+        last = world.reaches(second, "applied")
+
+    assert (len(world.receiver.tickets), codes(last), last.needs_attention) == (2, ["duplicate"], True)
+    assert [(each.id, each.follow_ups) for each in world.ana.attention().actions] == [(last.id, ["dismiss"])]
+    for person in (world.ana, world.oda):
+        assert [note.is_open for note in told(person, "write_duplicated")] == [True]
+    page = httpx.get(
+        f"{world.rig.url}/attention", headers={"Authorization": f"Bearer {world.rig.token('ana')}"}
+    )
+    assert ("Done twice" in page.text, "Not done" in page.text) == (True, False)
+    assert world.ana.dismiss(last).account[-1].kind == "dismissed"
+    assert world.ana.attention().actions == []

@@ -59,6 +59,8 @@ def _command_for(action: Action) -> str | None:
     """None where `print_state` has named it."""
     if action.undo_in_doubt:
         return f"resolve {action.id} undone|applied"
+    if action.state is ActionState.APPLIED and action.undoable:
+        return f"undo {action.id}"
     if action.state in UNDO_STUCK:
         ways = "--merge|--force" if action.mergeable else "--force"
         return f"undo {action.id} {ways}, or blastwall dismiss {action.id}"

@@ -48,7 +48,7 @@ async def propose_again(caller: Caller, action_ids: Sequence[str], request: Rema
 
 
 async def dismiss(caller: Caller, action_id: str, request: Reject) -> Action:
-    """Leave a write as it is: not done, or not undone. One that nobody can approve is withdrawn."""
+    """Leave a write not done, done twice, or not undone. One that nobody can approve is withdrawn."""
 
     def work(tx: Transaction) -> Action | None:
         access, name = Access(caller, tx), caller.user.name
@@ -62,7 +62,8 @@ async def dismiss(caller: Caller, action_id: str, request: Reject) -> Action:
                 action, ActionState.CANCELLED, why, actor=name, data=standing_of(access)
             )
         elif action.needs_attention:
-            locked.note(action, "left_undone", locked.store_content({"note": request.note}), actor=name)
+            kind = "duplicate_kept" if action.state is ActionState.APPLIED else "left_undone"
+            locked.note(action, kind, locked.store_content({"note": request.note}), actor=name)
             action = locked.update_action(action, needs_attention=False)
         else:
             keep_note(access, action, request.note)

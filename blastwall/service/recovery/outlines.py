@@ -90,7 +90,7 @@ class Outliner:
         proposal = runs.proposal_of(self._tx, row)
         if row.state is ActionState.UNKNOWN:
             return lambda rights: rights.may_resolve(proposal)
-        if row.state in TOUCHED:
+        if row.state in TOUCHED and not row.needs_attention:
             return lambda rights: rights.may_take_back(proposal)
         if row.asked_at or row.again_of:
             return lambda rights: rights.may_follow_up(proposal)

@@ -30,6 +30,7 @@ _BY_BLASTWALL: dict[str, _Deed] = {
     "write_failed": ("failed", "Failed, and so not done."),
     "write_unknown": ("unknown", "Its outcome became unknown."),
     "late_receipt": ("late", "The receiver's answer came late, and says that it was done."),
+    "write_duplicated": ("late", "Another try of it was done too, so it was done twice."),
     "late_undo": ("late", "The receiver's answer to an undo came late, and says that it was done."),
     "write_undo_failed": ("undo_failed", "An undo of it failed."),
     "write_conflict": ("conflict", "An undo of it met a conflict."),
@@ -49,6 +50,7 @@ _BY_A_PERSON: dict[str, _Deed] = {
     "write_overwritten": ("overwritten", "Overwritten when {by} forced the undo of an earlier write."),
     "proposed_again": ("proposed_again", "Proposed again by {by}."),
     "left_undone": ("left_undone", "Left undone by {by}."),
+    "duplicate_kept": ("dismissed", "Left in place by {by}, although it was done twice."),
     "note_added": ("noted", "{by} added a note."),
     "decision_refused": ("refused", "{by} tried to {decision} it, which was refused."),
 }
