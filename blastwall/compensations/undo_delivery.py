@@ -188,7 +188,6 @@ def finish(
         assert why is not None
         changes = action.after_failed_undo(entry)
         action = home.transition(action, _STATES[outcome], why, actor=entry.undoer, data=data, **changes)
-        notices.undo_stuck(home, action, entry.undoer, why.message)
         conclude(locked, entry, action, outcome, why)
         return
     finding = runs.finding_of(locked.tx, entry)

@@ -8,7 +8,7 @@ from blastwall.engine.summaries import join, listing, of_not_done, of_touched
 from blastwall.ledger import outbox, runs, search
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow
-from blastwall_client.states import ActionState, RunKind, RunStatus
+from blastwall_client.states import UNDO_STUCK, ActionState, RunKind, RunStatus
 
 _ASKING = {
     "requested": "Approval needed",
@@ -122,13 +122,38 @@ def supervised(locked: LockedRun, agent: str, tool: str, owners: Collection[str]
     outbox.post(locked, "tool_supervised", owners, subject, text)
 
 
-def undo_stuck(locked: LockedRun, action: ActionRow, undoer: str, cause: str) -> None:
-    subject = f"Not undone: {action.title}"
+def undos_stuck(locked: LockedRun) -> None:
+    """When an undo or a roll-back ends, each person hears once of all that it could not take back."""
+    tx, run = locked.tx, locked.run
+    if run.dry_run or "restored" in run.terms:
+        return
+    listed = runs.concerned_by(tx, run)
+    if not (stuck := [each for each in listed if each.state in UNDO_STUCK and each.undo_run == run.id]):
+        return
+    undoer = runs.undo_at(tx, run.id, 1).undoer.lower()
+    theirs: dict[str, list[ActionRow]] = defaultdict(list)
+    for action in stuck:
+        for name in {undoer, action.owner.lower()}:
+            theirs[name].append(action)
+    alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for name, own in theirs.items():
+        if len(own) == 1:
+            _undo_stuck(LockedRun.lock(tx, own[0].run_id), own[0], name, with_cause=name == undoer)
+        else:
+            alike[tuple(action.id for action in own)].append(name)
+    for names in alike.values():
+        own = theirs[names[0]]
+        text = join(listing([action.title for action in own]), "To settle them: blastwall attention")
+        outbox.post(locked, "undo_stuck", names, f"Not undone: {len(own):,} writes", text)
+
+
+def _undo_stuck(home: LockedRun, action: ActionRow, name: str, *, with_cause: bool) -> None:
+    """The cause may quote the record, so it is not for an owner."""
+    causes = home.tx.read_content(action.note).get("reasons", []) if with_cause else []
     how = f"resolve {action.id} undone|applied" if action.undo_in_doubt else f"undo {action.id} --force"
     hint = f"To settle it: blastwall {how}, or blastwall dismiss {action.id}"
-    outbox.post(locked, "undo_stuck", [undoer], subject, join(cause, hint), action.id)
-    if action.owner.lower() != undoer.lower():  # The cause may quote the record.
-        outbox.post(locked, "undo_stuck", [action.owner], subject, hint, action.id)
+    text = join(*(cause["message"] for cause in causes), hint)
+    outbox.post(home, "undo_stuck", [name], f"Not undone: {action.title}", text, action.id)
 
 
 def overwritten(locked: LockedRun, action: ActionRow, undoer: str) -> None:

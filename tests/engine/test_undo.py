@@ -140,6 +140,18 @@ def test_a_later_edit_stays_and_older_undos_on_that_record_are_held_back(world):
     assert "undo_stuck" in [notification.kind for notification in world.oda.notifications()]
 
 
+def test_the_conflicts_of_one_undo_are_one_notification(world):
+    made = [world.play(mark("won", number), "Done.").id for number in "13"]
+    for number in "13":
+        world.receiver.customers[number]["status"] = "paused"
+
+    assert outcomes(world.undo("max", runs=made)) == ["conflict", "conflict"]
+
+    for person in (world.max, world.oda):
+        (note,) = (each for each in person.notifications() if each.kind == "undo_stuck")
+        assert (note.subject, note.is_open, "customer/3" in note.text) == ("Not undone: 2 writes", True, True)
+
+
 def test_for_a_create_any_edit_of_the_record_is_a_conflict_and_holds_no_other_create_back(world):
     def unnamed(work):
         return {"id": work()["id"]}

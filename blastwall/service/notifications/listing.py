@@ -11,7 +11,7 @@ from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access, scan
 from blastwall.service.runs.showing import page_of, show_notification
 from blastwall_client.errors import NotFound
-from blastwall_client.states import NEVER_HAPPENED, ActionState, RunStatus
+from blastwall_client.states import NEVER_HAPPENED, UNDO_STUCK, ActionState, RunStatus
 from blastwall_client.verdicts import Notice
 from blastwall_client.views import Notification, Page, Unread
 
@@ -39,7 +39,7 @@ async def notifications(caller: Caller, chosen: NotificationFilter) -> Page[Noti
             elif action:
                 _add_write(shown, access, action)
             else:
-                _add_run(shown, row, of_runs[row.run_id])
+                _add_run(shown, tx, row, of_runs[row.run_id])
             items.append(shown)
         return Page(items=items, next=cursor)
 
@@ -85,8 +85,10 @@ def _add_write(shown: Notification, access: Access, action: ActionRow) -> None:
         shown.reasons = [Notice(**each) for each in access.tx.read_content(action.note).get("reasons", [])]
 
 
-def _add_run(shown: Notification, row: NotificationRow, run: RunRow) -> None:
+def _add_run(shown: Notification, tx: Transaction, row: NotificationRow, run: RunRow) -> None:
     if row.kind.startswith("run_"):
         shown.state, shown.is_open = run.status, run.status is RunStatus.HANDED_OFF and not run.settled
+    elif row.kind == "undo_stuck":
+        shown.is_open = any(action.state in UNDO_STUCK for action in runs.concerned_by(tx, run))
     elif row.kind == "question_asked":
         shown.is_open = run.asking_until is not None
