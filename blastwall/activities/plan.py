@@ -62,7 +62,7 @@ def _record(engine: Engine, due: NextStep, briefing: Briefing, made: Plan, locke
         return next_step(locked)
     first = locked.run.last_step + 1
     listed = [{"step": first + index, "tool": call.tool} for index, call in enumerate(made.calls)]
-    pins, pinned = memory.stored(_to_remember(engine, briefing, made, locked))
+    pins, pinned = memory.stored(locked, _to_remember(engine, briefing, made, locked))
     content = locked.store_content({"text": made.text, "memo": made.memo, "calls": listed, **pins})
     origin = {
         "model": made.model or locked.run.planner,

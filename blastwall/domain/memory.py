@@ -56,6 +56,8 @@ class Change:
     pins: Sequence[Pin] = ()
     forgotten: Sequence[str] = ()
     clears: bool = False
+    is_erased: bool = False
+    """Its pins are gone. What the thread spoke of before does not become current again."""
 
 
 def fold(changes: Iterable[Change], last_run: str) -> list[Pin]:
@@ -64,6 +66,7 @@ def fold(changes: Iterable[Change], last_run: str) -> list[Pin]:
     latest = None
     for change in changes:
         kept = [] if change.clears else [(by, pin) for by, pin in kept if pin.id not in change.forgotten]
+        latest = change.author if change.is_erased else latest
         for new in change.pins:
             kept = [(by, old) for by, old in kept if not _replaces(new, old, is_own=by == change.author)]
             if sum(old.name == new.name for _, old in kept) < _MOST_OF_ONE_NAME:

@@ -17,37 +17,40 @@ _MARK = "remembered"
 _MOST_CHANGES = 200
 
 
-def stored(pins: Sequence[Pin]) -> tuple[JsonObject, JsonObject]:
-    """What to add to an event's content and to its data, for the thread to remember these."""
+def stored(
+    locked: LockedRun, pins: Sequence[Pin], *, by_person: bool = False
+) -> tuple[JsonObject, JsonObject]:
+    """What to add to an event's content and to its data, for the thread to remember these.
+
+    The pins that they replace are named in the data, and so stay forgotten when the content is erased.
+    """
+    if not pins:
+        return {}, {}
+    run = locked.run
+    changes = _changes(locked.tx, _events(locked.tx, run)) if run.thread else []
+    new = Change(author="" if by_person else run.id, pins=pins)
+    left = {pin.id for pin in fold([*changes, new], run.id)}
+    replaced = [pin.id for pin in fold(changes, run.id) if pin.id not in left]
     dumped = [pin.model_dump(exclude={"id", "current"}, exclude_defaults=True) for pin in pins]
-    return ({"pins": dumped}, {_MARK: len(pins)}) if pins else ({}, {})
+    return {"pins": dumped}, {_MARK: len(pins)} | ({"forgotten": replaced} if replaced else {})
 
 
 def change(
     locked: LockedRun, pins: Sequence[Pin] = (), forgotten: Sequence[str] = (), *, clears: bool = False
 ) -> None:
     """By the person, in the thread's last run. What is forgotten stays so when that run is erased."""
-    content = locked.store_content(stored(pins)[0]) if pins else None
-    data: JsonObject = {_MARK: len(pins), "forgotten": list(forgotten), "cleared": clears}
+    said, marks = stored(locked, pins, by_person=True)
+    gone = [*forgotten, *marks.get("forgotten", [])]
+    data: JsonObject = {_MARK: len(pins), "forgotten": gone, "cleared": clears}
+    content = locked.store_content(said) if said else None
     locked.record("memory_changed", content, actor=locked.run.requester, **data)
 
 
 def after(tx: Transaction, last: RunRow) -> tuple[list[Pin], bool]:
     """The memory of the thread whose last run this is, and whether it was cleared since that run began."""
-    of_thread = select(runs.c.id).where(runs.c.requester == last.requester, runs.c.thread == last.thread)
-    query = select(events).where(events.c.chain.in_(of_thread), events.c.data.has_key(_MARK))
-    rows = tx.rows(EventRow, query.order_by(events.c.at.desc(), events.c.seq.desc()).limit(_MOST_CHANGES))
-    tx.preload(content for row in rows for content in row.contents)
-    changes = [
-        Change(
-            author=row.chain if row.actor == SYSTEM else f"{row.chain}:{row.seq}",
-            pins=_pins_in(tx, row),
-            forgotten=row.data.get("forgotten", ()),
-            clears=row.data.get("cleared", False),
-        )
-        for row in reversed(rows)
-    ]
-    return fold(changes, last.id), any(row.chain == last.id and row.data.get("cleared") for row in rows)
+    rows = _events(tx, last)
+    is_cleared = any(row.chain == last.id and row.data.get("cleared") for row in rows)
+    return fold(_changes(tx, rows), last.id), is_cleared
 
 
 def given_to(tx: Transaction, run: RunRow) -> list[Pin]:
@@ -60,6 +63,28 @@ def given_to(tx: Transaction, run: RunRow) -> list[Pin]:
     found = {pin.id: pin for row in rows for pin in _pins_in(tx, row)}
     current = run.memory["current"]
     return [found[each].model_copy(update={"current": each in current}) for each in ids if each in found]
+
+
+def _events(tx: Transaction, run: RunRow) -> list[EventRow]:
+    """Those that changed the memory of the run's thread, oldest first."""
+    of_thread = select(runs.c.id).where(runs.c.requester == run.requester, runs.c.thread == run.thread)
+    query = select(events).where(events.c.chain.in_(of_thread), events.c.data.has_key(_MARK))
+    newest = query.order_by(events.c.at.desc(), events.c.seq.desc()).limit(_MOST_CHANGES)
+    return tx.rows(EventRow, newest)[::-1]
+
+
+def _changes(tx: Transaction, rows: Sequence[EventRow]) -> list[Change]:
+    tx.preload(content for row in rows for content in row.contents)
+    return [
+        Change(
+            author=row.chain if row.actor == SYSTEM else f"{row.chain}:{row.seq}",
+            pins=(pins := _pins_in(tx, row)),
+            forgotten=row.data.get("forgotten", ()),
+            clears=row.data.get("cleared", False),
+            is_erased=len(pins) < row.data[_MARK],
+        )
+        for row in rows
+    ]
 
 
 def _pins_in(tx: Transaction, row: EventRow) -> list[Pin]:

@@ -29,6 +29,18 @@ def notes_for(world, run):
     return json.dumps(request["messages"][2:])
 
 
+def test_an_erased_subject_does_not_bring_back_the_one_that_it_replaced(world):
+    world.play("Hello.", thread="t")
+    world.ana.remember("t", "Dana", name="colleague")
+    world.ana.remember("t", "Acme", name="customer")
+    world.play("Hello again.", thread="t")
+    world.ana.remember("t", "Initech", name="customer")
+
+    world.oda.audit_erase(subjects=["Initech"], reason="On request")
+
+    assert [(item.value, item.current) for item in world.ana.memory("t").items] == [("Dana", False)]
+
+
 def test_the_memory_is_read_corrected_replayed_revoked_and_erased(make_world, tmp_path):
     policy = POLICY + "g, ana, role:legal\n"
     world = make_world(policy=policy)
