@@ -20,6 +20,8 @@ class Person(BaseModel):
     """From the directory: email, team, manager, ids. A field that is not set is absent."""
     roles: tuple[str, ...] = ()
     """Those that the sign-in provider gave. The policy's `g` lines add to them."""
+    erased: tuple[str, ...] = ()
+    """The names of fields that an erasure took. No condition can tell whether the person has those."""
 
 
 def is_role(name: str) -> bool:

@@ -22,7 +22,12 @@ from blastwall.ledger.transaction import Transaction
 from blastwall_client.errors import Forbidden, InvalidInput
 
 TOKEN_PREFIX = "bw_"  # noqa: S105 (no secret)
-_PEOPLE = select(users.c.name, users.c.claims.concat(users.c.fields).label("fields"), users.c.roles)
+_PEOPLE = select(
+    users.c.name,
+    users.c.claims.concat(users.c.fields).label("fields"),
+    users.c.roles,
+    users.c.erased_fields.concat(users.c.erased_claims).label("erased"),
+)
 _IN_FORCE = tokens.c.revoked_at.is_(None) & (
     tokens.c.expires_at.is_(None) | (tokens.c.expires_at > func.now())
 )
@@ -67,7 +72,9 @@ def publish_directory(locked: LockedControls, directory: Mapping[str, JsonObject
         for name, fields in directory.items():
             upsert = insert(users).values(name=person(locked.tx, name).name, fields=fields)
             locked.tx.connection.execute(
-                upsert.on_conflict_do_update(index_elements=["name"], set_={"fields": fields})
+                upsert.on_conflict_do_update(
+                    index_elements=["name"], set_={"fields": fields, "erased_fields": []}
+                )
             )
 
 
@@ -76,7 +83,7 @@ def admit(
 ) -> Person:
     """Store a user whom the provider has signed in. A name belongs to the first account to use it."""
     tx, name = locked.tx, person(locked.tx, name).name
-    vouched = {"subject": subject, "claims": claims, "roles": sorted(roles)}
+    vouched = {"subject": subject, "claims": claims, "roles": sorted(roles), "erased_claims": []}
     theirs = users.c.subject.is_(None) | (users.c.subject == subject)
     upsert = insert(users).values(name=name, fields={}, **vouched)
     upsert = upsert.on_conflict_do_update(index_elements=["name"], set_=vouched, where=theirs)
@@ -85,6 +92,16 @@ def admit(
     said = {"claims": claims} if claims else None
     locked.record("signed_in", said, actor=name, roles=vouched["roles"], claimed=sorted(claims))
     return person(tx, name)
+
+
+def erase_fields(tx: Transaction, name: str) -> None:
+    theirs = users.c.name == name
+    if row := tx.connection.execute(select(users).where(theirs)).first():
+        names = {
+            "erased_fields": sorted({*row.erased_fields, *row.fields}),
+            "erased_claims": sorted({*row.erased_claims, *row.claims}),
+        }
+        tx.connection.execute(users.update().where(theirs).values(fields={}, claims={}, **names))
 
 
 def last_sign_in(tx: Transaction, subject: str) -> Person | None:

@@ -319,6 +319,9 @@ users = Table(
     Column("subject", Text),
     _required("claims", JSONB, server_default="{}"),
     _required("roles", ARRAY(Text), server_default="{}"),
+    # The names of what an erasure took, until the config or a sign-in describes the person again.
+    _required("erased_fields", ARRAY(Text), server_default="{}"),
+    _required("erased_claims", ARRAY(Text), server_default="{}"),
 )
 Index("users_name_folded", func.lower(users.c.name), unique=True)
 

@@ -113,7 +113,10 @@ class _Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
     def _eval_call(self, node: ast.Call) -> Any:
         match node:
             case ast.Call(func=ast.Name(id="has"), args=[ast.Attribute(value=holder, attr=name)]):
-                return FUNCTIONS["has"](_fields(self._eval(holder)).get(name))
+                whose = self._eval(holder)
+                if isinstance(whose, Person) and name in whose.erased and name not in whose.fields:
+                    raise ConditionError(f"`{ast.unparse(node.args[0])}` has been erased")
+                return FUNCTIONS["has"](_fields(whose).get(name))
         return super()._eval_call(node)
 
 

@@ -233,3 +233,15 @@ def test_a_late_receipt_brings_no_erased_content_back(make_world):
 
     standard.eventually(lambda: world.events(run, "late_receipt"))
     assert world.sql("SELECT hash FROM contents WHERE position('Dana'::bytea IN body) > 0") == []
+
+
+def test_erasing_a_user_lifts_no_deny_on_their_fields(make_world):
+    deny = 'p, *, use, add_note, *, has(user.team) and user.team == "interns", deny\n'
+    world = make_world('users.ana.team = "interns"', policy=standard.POLICY + deny)
+    for _ in range(2):
+        world.oda.audit_erase("She asked", user="ana")
+
+    hers, his = (world.outside(name).write("add_note", text="x") for name in ("ana", "ben"))
+
+    assert (hers.state, "has been erased" in hers.reasons[0].message) == ("denied", True)
+    assert (his.state, "interns" in repr(world.sql("SELECT * FROM users"))) == ("applied", False)

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Select, exists, func, select, union
 from blastwall.domain.audit import WhyKept
 from blastwall.domain.subjects import Subject
 from blastwall.domain.targets import canonical_name
-from blastwall.ledger import chat, runs, search, triggers
+from blastwall.ledger import chat, people, runs, search, triggers
 from blastwall.ledger.audit import holds
 from blastwall.ledger.audit.records import ERASED
 from blastwall.ledger.chain import SYSTEM_CHAIN
@@ -17,7 +17,7 @@ from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.pseudonyms import is_pseudonym
 from blastwall.ledger.rows import Content, EventRow, RunRow
 from blastwall.ledger.search import Selection
-from blastwall.ledger.tables import actions, contents, credentials, events, notifications, undos, users
+from blastwall.ledger.tables import actions, contents, credentials, events, notifications, undos
 from blastwall.ledger.tables import runs as run_rows
 from blastwall.ledger.transaction import Transaction
 from blastwall_client.states import ActionState, RunStatus, UndoOutcome
@@ -140,7 +140,7 @@ def in_installation(tx: Transaction, name: str) -> tuple[Sequence[Content], list
 
 
 def erase_person(locked: LockedControls, name: str, *, actor: str, erasure: str) -> None:
-    """Their name, their roles and their tokens stay: erasing takes no access away, and lifts no deny."""
+    """Their name, their roles, their tokens and the names of their fields stay, so no deny is lifted."""
     tx = locked.tx
     hashes, versions = in_installation(tx, name)
     for version in versions:  # A version is one content, so the other people's fields are written again.
@@ -149,7 +149,7 @@ def erase_person(locked: LockedControls, name: str, *, actor: str, erasure: str)
         }
         locked.record("directory_rewritten", {"users": rest}, of=version.data.get("of", version.seq))
     erase_remarks(locked, hashes, actor=actor, erasure=erasure)
-    tx.connection.execute(users.update().where(users.c.name == name).values(fields={}, claims={}))
+    people.erase_fields(tx, name)
     tx.connection.execute(credentials.delete().where(credentials.c.holder == name))
 
 
