@@ -8,7 +8,7 @@ from blastwall.documents.destinations import Destination
 from blastwall.documents.library import Library
 from blastwall.documents.store import listing, mentions, removal, versions
 from blastwall.documents.tables import collections, documents, sheets, staged_files
-from blastwall.domain.audit import FoundFile
+from blastwall.domain.audit import FoundFile, StagedFile
 from blastwall.domain.readers import Reader
 from blastwall.domain.subjects import Subject
 from blastwall.engine.documents import FileMention
@@ -77,8 +77,11 @@ class LibraryPlugin:
         removal.remove(collection, [name], {}, tx.connection)
         removal.purge_uploads(collection, tx.connection)  # An empty collection still has the thread's name.
 
-    def forget_staged(self, tx: Transaction, subject: Subject) -> None:
-        mentions.forget_staged(subject, tx.connection)
+    def staged_naming(self, tx: Transaction, subject: Subject) -> list[StagedFile]:
+        return list(mentions.staged_naming(subject, tx.connection))
+
+    def forget_staged(self, tx: Transaction, hashes: Iterable[str]) -> None:
+        tx.connection.execute(staged_files.delete().where(staged_files.c.hash.in_(list(hashes))))
 
     async def purge(self) -> None:
         await self.library.purge()

@@ -250,6 +250,16 @@ class Findings(BaseModel):
     notes: list[str]
 
 
+class StagedFile(BaseModel):
+    """The bytes of a file that waits to be ingested, or lately was."""
+
+    hash: str
+    """SHA-256, in hexadecimal."""
+    size: int
+    name: str | None = None
+    """It has none until it is ingested."""
+
+
 class Erasure(BaseModel):
     id: str
     dry_run: bool
@@ -267,6 +277,7 @@ class Erasure(BaseModel):
     """Each goes whole, with whatever it holds about others."""
     erased_uploads: list[FoundFile] = []
     """So does each of these."""
+    erased_staged: list[StagedFile] = []
     documents: list[FoundFile] = []
     """Shared ones that name the subject. They stay."""
 

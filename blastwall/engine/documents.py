@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
-from blastwall.domain.audit import FoundFile
+from blastwall.domain.audit import FoundFile, StagedFile
 from blastwall.domain.readers import Reader
 from blastwall.domain.subjects import Subject
 from blastwall.domain.values import Json
@@ -48,8 +48,10 @@ class Documents(Protocol):
 
     def remove_upload(self, tx: Transaction, user: str, thread: str, name: str) -> None: ...
 
-    def forget_staged(self, tx: Transaction, subject: Subject) -> None:
-        """Delete the copies of text files that wait to be ingested, or lately were, and name the subject."""
+    def staged_naming(self, tx: Transaction, subject: Subject) -> list[StagedFile]:
+        """The copies of text files that wait to be ingested, or lately were, and name the subject."""
+
+    def forget_staged(self, tx: Transaction, hashes: Iterable[str]) -> None: ...
 
     async def purge(self) -> None:
         """Leave no trace of removed documents in the search index."""

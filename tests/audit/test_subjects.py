@@ -129,6 +129,7 @@ def test_a_customer_is_found_everywhere_and_nothing_names_them_once_erased(world
     preview = cli("zed", *erase, "--dry-run")
     assert re.search(r"set_status on customer/71 \(on another record\) .* its undo is lost", preview)
     assert "Undos lost: 2." in preview
+    assert "The staged copy of call.txt goes" in preview
     assert ["list.csv, uploaded by ana" in preview, "other.txt" in preview] == [True, False]
     assert "customer/71" not in cli("oda", *erase, "--dry-run")  # An admin alone reads nobody's runs.
     assert world.ivy.get(mail.id).actions[0].args["body"] == "her-body"
@@ -213,6 +214,10 @@ def test_what_is_held_or_open_or_shared_stays_and_is_named(world, cli, tmp_path)
     world.oda.audit_release(on_all.id, "Closed")
 
     said = cli("oda", *erase)
+    assert (
+        "a legal hold may cover: 2." in said,
+        len(world.sql("SELECT 1 FROM staged_files WHERE position('eli@' in data) > 0")),
+    ) == (True, 2)
 
     for words in (
         f"Kept {held.id}: it is under a legal hold",

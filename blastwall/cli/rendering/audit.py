@@ -93,6 +93,9 @@ def print_erasure(erasure: Erasure) -> None:
         say(f"Undos lost: {sum(write.undoable for run in erasure.erased for write in run.writes):,}.")
     for file in erasure.erased_uploads:
         say(f"This file goes whole: {_name_of(file)}.")
+    for staged in erasure.erased_staged:
+        what = staged.name or "a file that is not ingested"
+        say(f"The staged copy of {what} goes: {staged.size:,} bytes.", dim(f"  SHA-256 {staged.hash[:16]}"))
     for file in erasure.documents:
         advice = (
             "`blastwall ingest --remove` takes it out with its earlier versions; then ingest a changed one."

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, select
+from sqlalchemy import ColumnElement, Connection, Row, select, union
 
 from blastwall.documents.tables import document_versions, documents, sheet_rows, sheets, staged_files
+from blastwall.domain.audit import StagedFile
 from blastwall.domain.subjects import Subject
 from blastwall.domain.values import Json
 from blastwall.infra.text_files import encoding_of
@@ -60,10 +61,10 @@ def _in_versions(
     return found
 
 
-def forget_staged(subject: Subject, connection: Connection) -> None:
-    for digest in connection.scalars(select(staged_files.c.hash)).all():
-        own = staged_files.c.hash == digest
-        data = connection.scalar(select(staged_files.c.data).where(own)) or b""
+def staged_naming(subject: Subject, connection: Connection) -> Iterator[StagedFile]:
+    for digest in connection.scalars(select(staged_files.c.hash).order_by(staged_files.c.hash)).all():
+        data = connection.scalar(select(staged_files.c.data).where(staged_files.c.hash == digest)) or b""
         with suppress(UnicodeDecodeError):  # Such as a PDF. It goes with its upload, or expires.
             if subject.is_in(data.decode(encoding_of(data[:2]))):
-                connection.execute(delete(staged_files).where(own))
+                names = (select(table.c.name).where(table.c.hash == digest) for table in (documents, sheets))
+                yield StagedFile(hash=digest, size=len(data), name=connection.scalar(union(*names).limit(1)))

@@ -32,6 +32,7 @@ async def erase_subject(
                 report.runs, report.contents = report.runs + 1, report.contents + contents
             case str() as why:
                 report.keep(run_id, why)
+    await _erase_staged(caller, subject, report)  # First, as an upload takes its bytes with it unlisted.
     await _erase_uploads(caller, found, report)
     remarks, held = await transact(partial(_erase_remarks, caller, found, report))
     report.contents += remarks
@@ -80,10 +81,30 @@ async def _erase_uploads(caller: Caller, found: Search, report: Erasure) -> None
                 threads.add((file.user, file.thread))
                 report.erased_uploads.append(file)
     report.uploads = len(threads)
-    if not report.dry_run:
-        await caller.ledger.transact(partial(documents.forget_staged, subject=found.subject))
-        if threads:
-            await documents.purge()  # Their vectors.
+    if threads and not report.dry_run:
+        await documents.purge()  # Their vectors.
+
+
+async def _erase_staged(caller: Caller, subject: Subject, report: Erasure) -> None:
+    """Nothing records who sent a staged file, so any hold may cover it."""
+    documents = caller.engine.documents
+    staged = await caller.ledger.transact(partial(documents.staged_naming, subject=subject))
+
+    def remove(tx: Transaction) -> bool:
+        controls.hold(tx)
+        if holds.in_force(tx):
+            return False
+        if not report.dry_run:
+            documents.forget_staged(tx, [file.hash for file in staged])
+        return True
+
+    if not staged or await caller.ledger.transact(remove):
+        report.erased_staged = staged
+    else:
+        report.notes.append(
+            f"Staged files that name the subject, and that a legal hold may cover: {len(staged):,}. "
+            "Each stays until it expires, within seven days, or goes with its upload."
+        )
 
 
 def _erase_remarks(caller: Caller, found: Search, report: Erasure, tx: Transaction) -> tuple[int, int]:
