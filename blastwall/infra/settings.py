@@ -104,6 +104,8 @@ class OidcSettings(Section):
     """What an access token for /mcp names as its audience. The URL of /mcp, if not set."""
     mcp_scopes: list[Annotated[str, Field(pattern=r"^[!#-\[\]-~]+$")]] | None = None
     """Those that an MCP host is told to ask for. `scopes`, if not set."""
+    mcp_claims_age: Seconds = 86400
+    """How long a sign-in stands in for the groups or attributes that an access token lacks."""
 
 
 class OAuthSettings(Section):

@@ -79,9 +79,18 @@ def publish_directory(locked: LockedControls, directory: Mapping[str, JsonObject
 
 
 def admit(
-    locked: LockedControls, subject: str, name: str, claims: JsonObject, roles: Sequence[str]
+    locked: LockedControls,
+    subject: str,
+    name: str,
+    claims: JsonObject,
+    roles: Sequence[str],
+    *,
+    carried: bool,
 ) -> Person:
-    """Store a user whom the provider has signed in. A name belongs to the first account to use it."""
+    """Store a user whom the provider has signed in. A name belongs to the first account to use it.
+
+    `carried`: some of this is taken from an earlier sign-in, and is no newer than that.
+    """
     tx, name = locked.tx, person(locked.tx, name).name
     vouched = {"subject": subject, "claims": claims, "roles": sorted(roles), "erased_claims": []}
     theirs = users.c.subject.is_(None) | (users.c.subject == subject)
@@ -90,7 +99,8 @@ def admit(
     if not tx.connection.execute(upsert.returning(users.c.name)).first():
         raise Forbidden(f"the name {name} belongs to another account of the sign-in provider")
     said = {"claims": claims} if claims else None
-    locked.record("signed_in", said, actor=name, roles=vouched["roles"], claimed=sorted(claims))
+    data: JsonObject = {"roles": vouched["roles"], "claimed": sorted(claims)}
+    locked.record("signed_in", said, actor=name, **data | ({"carried": True} if carried else {}))
     return person(tx, name)
 
 
@@ -109,10 +119,22 @@ def last_sign_in(tx: Transaction, subject: str) -> Person | None:
     known = select(users.c.name, users.c.claims.label("fields"), users.c.roles)
     if (found := tx.row(Person, known.where(users.c.subject == subject).limit(1))) is None:
         return None
-    theirs = events.c.chain == SYSTEM_CHAIN, events.c.kind == "signed_in", events.c.actor == found.name
-    gave = tx.connection.scalar(select(events.c.data).where(*theirs).order_by(events.c.seq.desc()).limit(1))
+    gave = tx.connection.scalar(_newest_sign_in(found.name, events.c.data))
     is_whole = gave and {*gave["roles"]} == {*found.roles} and {*gave.get("claimed", ())} <= {*found.fields}
     return found if is_whole else None
+
+
+def last_vouched_for(tx: Transaction, name: str) -> datetime | None:
+    """When the provider last said all that Blastwall reads about the person."""
+    at: datetime | None = tx.connection.scalar(
+        _newest_sign_in(name, events.c.at).where(~events.c.data.has_key("carried"))
+    )
+    return at
+
+
+def _newest_sign_in(name: str, column: ColumnElement[Any]) -> Select[Any]:
+    theirs = events.c.chain == SYSTEM_CHAIN, events.c.kind == "signed_in", events.c.actor == name
+    return select(column).where(*theirs).order_by(events.c.seq.desc()).limit(1)
 
 
 def issue_token(

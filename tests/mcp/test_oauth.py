@@ -65,7 +65,7 @@ async def test_a_host_signs_in_and_gets_only_an_agents_rights(make_world, provid
     metadata = f"{site}/.well-known/oauth-protected-resource/mcp"
     assert challenge == f'Bearer resource_metadata="{metadata}", scope="openid profile email"'
     thin = await token(told=["preferred_username"])
-    assert refusal(thin).startswith("403 the access token has no groups; sign in once at")
+    assert refusal(thin).startswith("403 the access token has no groups; sign in at")
 
     provider.set(told=EVERYTHING)
     async with Client(url, auth=(auth := host(provider, url, "1"))) as noa:
@@ -86,6 +86,17 @@ async def test_a_host_signs_in_and_gets_only_an_agents_rights(make_world, provid
         200,
         200,
     )
+
+    # They do so only for a time, which a token that relies on them neither extends nor outlasts.
+    oidc = world.rig._api.engine.settings.oidc
+    ((since,),) = world.sql("SELECT max(at) FROM events WHERE kind = 'signed_in' AND data->'carried' IS NULL")
+    monkeypatch.setitem(vars(oidc), "mcp_claims_age", 500)
+    assert ask(await token(told=[])).status_code == 200
+    ((ends,),) = world.sql("SELECT expires_at FROM tokens ORDER BY created_at DESC LIMIT 1")
+    assert (ends - since).total_seconds() == 500
+    monkeypatch.setitem(vars(oidc), "mcp_claims_age", 0.001)
+    assert "your last sign-in is too old" in refusal(await token(told=[]))
+    monkeypatch.setitem(vars(oidc), "mcp_claims_age", 500)
 
     head, body, signature = signed.split(".")
     claims = json.loads(base64.urlsafe_b64decode(body + "==")) | {"groups": ["ops"]}

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 
 from blastwall.domain.attributes import is_attribute_value
 from blastwall.domain.values import Json, JsonObject
@@ -19,6 +20,8 @@ class Identity:
     name: str
     fields: JsonObject
     groups: list[str]
+    carried_until: datetime | None = None
+    """Set if groups or fields are those of an earlier sign-in: when that becomes too old."""
 
 
 def lacking_in(claims: JsonObject, oidc: OidcSettings) -> list[str]:

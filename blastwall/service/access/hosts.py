@@ -1,6 +1,6 @@
 """Signing an MCP host in with an access token of the provider. It gets the rights of an agent's token."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from blastwall.domain.people import Person
@@ -42,22 +42,33 @@ def _enter(
         if refusal := sessions.admit(engine, locked, who):
             return refusal
         ends = datetime.fromtimestamp(claims["exp"], UTC)
+        ends = min(ends, who.carried_until or ends)
         people.list_access_token(locked, who.name, key, engine.settings.outside_agent, ends)
     return people.holder_of(tx, key)
 
 
 def _identity(engine: Engine, tx: Transaction, claims: JsonObject) -> Identity:
-    """An access token may say less than an ID token. The person's last sign-in then says the rest."""
+    """An access token may say less than an ID token. The last sign-in then says the rest, for a time."""
     oidc = engine.settings.oidc
     assert oidc is not None
     lacking, last = lacking_in(claims, oidc), people.last_sign_in(tx, subject_of(claims))
     if last is None:
         if lacking:  # Without their groups or attributes, a person would escape each deny on those.
-            raise Forbidden(
-                f"the access token has no {lacking[0]}; sign in once at {engine.settings.link('/signin')}, "
-                "or have the provider put that claim in access tokens"
-            )
+            raise _lacks(engine, lacking[0], "sign in")
         return identity_of(claims, oidc)
     told = identity_of(claims, oidc, last.name)
+    until = None
+    if carried := [name for name in lacking if name != oidc.name_claim]:
+        vouched = people.last_vouched_for(tx, last.name)
+        until = vouched + timedelta(seconds=oidc.mcp_claims_age) if vouched else tx.now
+        if until <= tx.now:
+            raise _lacks(engine, carried[0], "your last sign-in is too old to stand in, so sign in again")
     groups = [role.partition(":")[2] for role in last.roles] if oidc.groups_claim in lacking else told.groups
-    return Identity(told.subject, told.name, last.fields | told.fields, groups)
+    return Identity(told.subject, told.name, last.fields | told.fields, groups, until)
+
+
+def _lacks(engine: Engine, claim: str, advice: str) -> Forbidden:
+    return Forbidden(
+        f"the access token has no {claim}; {advice} at {engine.settings.link('/signin')}, "
+        "or have the provider put that claim in access tokens"
+    )

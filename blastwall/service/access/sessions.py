@@ -46,7 +46,7 @@ def admit(engine: Engine, locked: LockedControls, who: Identity) -> Forbidden | 
     is_known = name.lower() in listed or engine.policy(tx).knows(Person(name=name, roles=tuple(roles)))
     before = people.person(tx, name)
     if is_known or before.roles or before.fields:  # What they no longer have must go in any case.
-        people.admit(locked, who.subject, name, who.fields, list(roles))
+        people.admit(locked, who.subject, name, who.fields, list(roles), carried=bool(who.carried_until))
     if is_known:
         return None
     return Forbidden(
