@@ -11,7 +11,7 @@ from blastwall.engine import notices
 from blastwall.engine.engine import Engine
 from blastwall.engine.next_step import next_step
 from blastwall.ledger import runs
-from blastwall.ledger.controls import LockedControls
+from blastwall.ledger.controls import LockedControls, standings
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, UndoRow
 from blastwall.ledger.transaction import Transaction
@@ -86,8 +86,12 @@ def to_supervise(engine: Engine, tx: Transaction, actions: Iterable[ActionRow], 
 def supervise(locked: LockedRun, owners: Owners, actor: str) -> None:
     for (agent, tool), owner in sorted(owners.items()):
         reason = f"{'Undo' if locked.run.kind is RunKind.UNDO else 'Roll-back of'} {locked.run.id}"
-        LockedControls.lock(locked.tx).set_standing(agent, tool, supervised=True, actor=actor, reason=reason)
-        notices.supervised(locked, agent, tool, [owner])
+        switches, before = LockedControls.lock(locked.tx), standings(locked.tx).get((agent, tool))
+        is_new = not (before and before.supervised)
+        if is_new or (before and before.streak):  # Earlier approvals no longer count towards a promotion.
+            switches.set_standing(agent, tool, supervised=True, actor=actor, reason=reason)
+        if is_new:
+            notices.supervised(locked, agent, tool, [owner])
 
 
 async def roll_back(engine: Engine, due: NextStep) -> NextStep:

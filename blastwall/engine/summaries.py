@@ -7,7 +7,7 @@ from blastwall.domain.values import JsonObject
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.transaction import Transaction
-from blastwall_client.states import NEVER_HAPPENED, ActionState, UndoOutcome
+from blastwall_client.states import NEVER_HAPPENED, ActionState, StopReason, UndoOutcome
 
 _MOST_LINES = 50
 _MOST_NOT_DONE = 10
@@ -40,11 +40,16 @@ def of_not_done(actions: Sequence[ActionRow]) -> str | None:
     return f"Not done: {', '.join(parts)}." if parts else None
 
 
-def count_failed(actions: Sequence[ActionRow]) -> int:
-    """A refusal by the policy or by a person is no failure, unless the write had been approved."""
+def count_failed(run: RunRow, actions: Sequence[ActionRow]) -> int:
+    """A refusal by the policy or by a person is no failure, unless the write had been approved.
+
+    Nor is a write that a person called off, or a new try that was dropped as no longer needed.
+    """
+    is_called_off = run.ending is StopReason.CANCELLED
     failed = {
         each.payload_ids[-1]
         for each in _not_done(actions)
+        if not (each.state is ActionState.CANCELLED and (is_called_off or each.again_of))
         if each.state is ActionState.FAILED
         or (each.state is not ActionState.REJECTED and (each.approver or each.approved_at or each.again_of))
     }

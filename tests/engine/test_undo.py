@@ -463,13 +463,14 @@ def test_an_unknown_write_is_never_falsely_undone(make_world):
 
 def test_a_persons_undo_supervises_that_agents_tool_at_once_and_tells_the_owner(make_world):
     world = make_world("[agents.other]")
-    run = world.play(TICKET, "Done.")
+    runs = [world.play(TICKET, "Done.") for _ in range(2)]
     world.rig.stop_worker()
 
-    world.ana.undo(run=run.id)
+    for run in runs:
+        world.ana.undo(run=run.id)
 
     assert standing(world, "open_ticket").supervised
-    assert world.oda.notifications()[0].kind == "tool_supervised"
+    assert [note.kind for note in world.oda.notifications()].count("tool_supervised") == 1
     world.rig.start_worker()
     assert codes(world.outside("ben").write("open_ticket", title="x")) == ["supervised"]
     assert world.outside(agent="other").write("open_ticket", title="x").state == "applied"

@@ -64,7 +64,7 @@ def _show(tx: Transaction, event: EventRow) -> ControlChange:
     }
     if event.kind == "supervised" and (cause := _COMPENSATION.fullmatch(said.get("reason") or "")):
         after = f"an undo by {words['by']}" if cause[1] == "Undo" else "a run's roll-back"
-        text = f"{tool} went under supervision for the agent {data['agent']}, after {after}."
+        text = f"{tool} is under supervision for the agent {data['agent']}, after {after}."
         fields |= {"text": text, "why": None, "run": cause[2]}
     if version := data.get("version"):
         earlier = controls.policy_source(tx, version - 1)[0]
