@@ -1,4 +1,4 @@
-# Blastwall on one host. docs/reference/operations.md says how to start it.
+# Blastwall on one host. docs/how-to/deploy.md says how to start it.
 name: blastwall
 
 x-blastwall: &blastwall

@@ -1,4 +1,4 @@
-# Blastwall and Qdrant. PostgreSQL, Temporal and the Secret `blastwall` are yours to bring: see docs/reference/operations.md.
+# Blastwall and Qdrant. PostgreSQL, Temporal and the Secret `blastwall` are yours to bring: see docs/how-to/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: blastwall

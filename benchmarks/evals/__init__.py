@@ -1,1 +1,1 @@
-"""Benchmarks of evaluation itself. docs/reference/evaluation.md has the methods and the results."""
+"""Benchmarks of evaluation itself. docs/benchmarks/evaluation.md has the methods and the results."""
