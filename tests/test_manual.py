@@ -10,6 +10,7 @@ from blastwall.infra.settings import Settings, load_settings
 from blastwall.policies.cases import parse_cases
 
 ROOT = Path(__file__).parents[1]
+INDEX = ROOT / "docs" / "README.md"
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 
 
@@ -19,18 +20,18 @@ def anchors(page):
 
 
 def is_listed(page):
-    return f"{page.relative_to(ROOT / 'docs')})" in (ROOT / "README.md").read_text()
+    return page == INDEX or f"({page.relative_to(INDEX.parent)})" in INDEX.read_text()
 
 
-def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
+def test_every_link_leads_somewhere_and_the_index_leads_to_every_page():
     broken = []
-    for page in [*PAGES, ROOT / "CONTRIBUTING.md"]:
+    for page in [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "examples" / "README.md"]:
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == []
-    assert [page.name for page in PAGES[1:] if not is_listed(page)] == []
+    assert [page for page in PAGES[1:] if not is_listed(page)] == []
 
 
 def examples(language):

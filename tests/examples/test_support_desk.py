@@ -5,11 +5,12 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-RUN = Path(__file__).parents[2] / "examples" / "support_desk" / "run.py"
+from tests import readme
+
+RUN = "examples/support_desk/run.py"
 
 
 @pytest.mark.server
@@ -18,7 +19,8 @@ def test_refunds_climb_the_ladder_and_the_customer_hears_the_truth(tmp_path, mon
     folder, (keyboard, terminal) = tmp_path / "desk", os.openpty()
     # Ticket 1: ana twice. Ticket 2: lee rejects, and ana lets the mail go. Ticket 3: lee, fay and ana.
     os.write(keyboard, b"y\ny\nn\ny\ny\ny\ny\n")
-    said = subprocess.check_output([sys.executable, RUN, "--keep", folder], stdin=terminal, text=True)
+    command = [sys.executable, RUN, *readme.commands()[RUN], "--keep", folder]
+    said = subprocess.check_output(command, cwd=readme.README.parent, stdin=terminal, text=True)
     os.close(keyboard)
     os.close(terminal)
 

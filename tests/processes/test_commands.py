@@ -21,6 +21,7 @@ from blastwall import Client
 from blastwall.cli.starting import own_servers
 from blastwall.infra.settings import load_settings
 from blastwall_client.errors import InvalidInput
+from tests import readme
 from tests.local_stack.support import server_processes
 from tests.world import eventually
 
@@ -130,7 +131,7 @@ def test_a_second_signal_leaves_the_write_in_flight_and_still_stops_the_servers(
 
 def test_the_demo_tells_its_story(tmp_path):
     """It checks each claim in the company's own systems, and fails if one is untrue."""
-    told = command(tmp_path, "demo", "--yes")
+    told = command(tmp_path, *readme.commands()["blastwall"], "--yes")
     for line in (
         "Tickets in the ticket system: 1",
         "Tickets about contracts: 2",
