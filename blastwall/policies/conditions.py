@@ -52,6 +52,10 @@ class Condition:
         """Raises ConditionError if it cannot be decided."""
         return bool(value_of(self.tree, scope))
 
+    @property
+    def is_unconditional(self) -> bool:
+        return self.text.lower() == "true"
+
     @cached_property
     def paths(self) -> set[str]:
         """The dotted names that it reads, such as "args.amount"."""

@@ -1,7 +1,7 @@
 """Casbin, with `model.conf`. It scans every rule that an enforcer has, so each gets only the likely ones."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -38,9 +38,9 @@ class _Lines(Adapter):  # type: ignore[misc]
 
 
 class Enforcers:
-    def __init__(self, rules: Sequence[Rule], grants: Sequence[Grant]) -> None:
-        self._rules = {rule.line: rule for rule in rules}
-        self._patterns = {fold(rule.who) for rule in rules if ANY in rule.who}
+    def __init__(self, rules_by_line: Mapping[int, Rule], grants: Sequence[Grant]) -> None:
+        self._rules = rules_by_line
+        self._patterns = {fold(rule.who) for rule in rules_by_line.values() if ANY in rule.who}
         self._roles = casbin.Enforcer(casbin.Enforcer.new_model(text=_MODEL), _Lines(grants=grants))
         self._lock = threading.Lock()  # Casbin's objects have none of their own.
         self._enforcer = lru_cache(maxsize=1_000)(self._build)
@@ -63,6 +63,13 @@ class Enforcers:
             enforcer = self._enforcer(tuple(rule.line for rule in rules))
             return bool(rules) and bool(enforcer.enforce(subject, verb, tool, target, holds))
 
+    def is_about(self, who: str, subject: Subject) -> bool:
+        """Whether a line's `who` matches the person's name, or one of their roles."""
+        return any(matches(fold(who), name) for name in self._own_names(subject))
+
+    def _own_names(self, subject: Subject) -> set[str]:
+        return {fold(subject.name), *self.roles_of(subject)}
+
     def _find_roles(self, subject: Subject) -> frozenset[str]:
         members = [fold(name) for name in (subject.name, *subject.groups)]
         with self._lock:
@@ -71,8 +78,7 @@ class Enforcers:
 
     def _link(self, subject: Subject) -> frozenset[str]:
         """All that a rule may call the person. Each is linked directly, as `g` gives up after nine links."""
-        names = {fold(subject.name), *self.roles_of(subject)}
-        names |= {pattern for pattern in self._patterns if any(matches(pattern, name) for name in names)}
+        names = self._own_names(subject) | {who for who in self._patterns if self.is_about(who, subject)}
         with self._lock:
             links = self._roles.get_role_manager()
             for name in names.difference(links.get_roles(subject)):

@@ -82,6 +82,9 @@ class Policy:
             f"{name}.{key}" for each in conditions for name in each.names for key in each.fields_of(name)
         }
         """The names that its conditions read, such as "run" and "run.writes"."""
+        self.limits_reads = bool(parsed.masks) or any(
+            rule.verb in (Verb.READ, ANY) and not rule.allows for rule in parsed.rules
+        )
         self._rules = {rule.line: rule for rule in parsed.rules}
         self._by_who: dict[str, list[Rule]] = defaultdict(list)
         for rule in parsed.rules:
@@ -92,7 +95,7 @@ class Policy:
         """Everybody whom the policy names."""
         self.roles = {fold(name) for name in named if is_role(name)} | {each.role for each in parsed.grants}
         """Every role that its `p` and `g` lines name."""
-        self._casbin = Enforcers(parsed.rules, parsed.grants)
+        self._casbin = Enforcers(self._rules, parsed.grants)
         self._for_subject = lru_cache(maxsize=10_000)(self._find_rules)
         self._for_any = lru_cache(maxsize=10_000)(self._enforce_for_any)
         self._index = lru_cache(maxsize=1_000)(lambda lines: RuleIndex([self._rules[n] for n in lines]))
@@ -106,12 +109,6 @@ class Policy:
     @property
     def rules(self) -> list[Rule]:
         return list(self._rules.values())
-
-    @property
-    def limits_reads(self) -> bool:
-        return bool(self.masks) or any(
-            rule.verb in (Verb.READ, ANY) and not rule.allows for rule in self.rules
-        )
 
     def completed(self, scope: Scope) -> Scope:
         """With the names that only the policy knows. An attribute may have one of them, and then keeps it."""
@@ -145,7 +142,7 @@ class Policy:
         """With `target` None, ask whether the user may do this at all, to any object."""
         rules = self._of(user, verb, tool).near(target)
         if not any(
-            rule.condition.text.lower() != "true" or (target is not None and rule.object != ANY)
+            not rule.condition.is_unconditional or (target is not None and rule.object != ANY)
             for rule in rules
         ):
             return self._for_any(tuple(rule.line for rule in rules), _subject(user), verb, tool)
@@ -210,8 +207,7 @@ class Policy:
         return [
             rule
             for rule in self.masks
-            if (tool is None or matches(rule.tool, tool))
-            and any(matches(rule.who, name) for name in (user.name, *self.roles_of(user)))
+            if (tool is None or matches(rule.tool, tool)) and self._casbin.is_about(rule.who, _subject(user))
         ]
 
     def rules_of(self, user: Person, verb: Verb, tool: str) -> Sequence[Rule]:

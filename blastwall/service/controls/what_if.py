@@ -171,7 +171,7 @@ async def who_can(caller: Caller, request: WhoCan) -> Holders:
             count=rule.count,
             line=rule.line,
             reason=rule.reason,
-            provided=None if rule.condition.text.lower() == "true" else rule.condition.text,
+            provided=None if rule.condition.is_unconditional else rule.condition.text,
         )
         for rule in policy.quorums
         if matches(rule.tool, request.tool) and rule.covers(request.target)
