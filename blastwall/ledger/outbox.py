@@ -1,10 +1,10 @@
 """Notifications, written in the transaction of what they report and delivered afterwards."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from sqlalchemy import select
+from sqlalchemy import Executable, Table, select
 
 from blastwall.domain.ids import new_id
 from blastwall.ledger.rows import NotificationRow
@@ -45,13 +45,14 @@ def post(
 
 
 def claim(tx: Transaction, lease: timedelta, limit: int) -> list[NotificationRow]:
-    """Take due notifications. If the claimant dies, they are due again when the lease ends."""
-    due = select(notifications.c.id).where(notifications.c.due_at <= tx.now).order_by(notifications.c.due_at)
-    claimed = notifications.update().where(
-        notifications.c.id.in_(due.limit(limit).with_for_update(skip_locked=True))
-    )
-    leased = claimed.values(due_at=tx.now + lease, attempts=notifications.c.attempts + 1)
-    return tx.rows(NotificationRow, leased.returning(notifications))
+    return tx.rows(NotificationRow, claiming(notifications, tx.now, lease, limit))
+
+
+def claiming(outbox: Table, now: datetime, lease: timedelta, limit: int) -> Executable:
+    """The statement that takes due rows. If the claimant dies, they are due again when the lease ends."""
+    due = select(outbox.c.id).where(outbox.c.due_at <= now).order_by(outbox.c.due_at).limit(limit)
+    claimed = outbox.update().where(outbox.c.id.in_(due.with_for_update(skip_locked=True)))
+    return claimed.values(due_at=now + lease, attempts=outbox.c.attempts + 1).returning(outbox)
 
 
 def clear(tx: Transaction) -> None:

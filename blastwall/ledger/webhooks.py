@@ -2,19 +2,14 @@
 
 from datetime import timedelta
 
-from sqlalchemy import select
-
+from blastwall.ledger.outbox import claiming
 from blastwall.ledger.rows import WebhookRow
 from blastwall.ledger.tables import webhooks
 from blastwall.ledger.transaction import Transaction
 
 
 def claim(tx: Transaction, lease: timedelta, limit: int) -> list[WebhookRow]:
-    """If the claimant dies, they are due again when the lease ends."""
-    due = select(webhooks.c.id).where(webhooks.c.due_at <= tx.now).order_by(webhooks.c.due_at).limit(limit)
-    claimed = webhooks.update().where(webhooks.c.id.in_(due.with_for_update(skip_locked=True)))
-    leased = claimed.values(due_at=tx.now + lease, attempts=webhooks.c.attempts + 1)
-    return tx.rows(WebhookRow, leased.returning(webhooks))
+    return tx.rows(WebhookRow, claiming(webhooks, tx.now, lease, limit))
 
 
 def report(tx: Transaction, row: WebhookRow, retry_in: timedelta | None) -> None:

@@ -37,7 +37,8 @@ class WorkflowStarter:
 
     async def start(self, run_id: str, kind: RunKind = RunKind.AGENT) -> None:
         """For a new run. A worker in this process takes it up without a poll."""
-        await self._start(run_id, kind, request_eager_start=True)
+        # An undo is not paced: it must not queue behind the burst of runs that it may be taking back.
+        await self._start(run_id, kind, paced=kind is RunKind.AGENT, request_eager_start=True)
 
     async def confirm(self, run_id: str) -> None:
         await self._start(run_id, RunKind.AGENT, start_signal=CONFIRMATION)
@@ -58,12 +59,11 @@ class WorkflowStarter:
         except (RPCError, TimeoutError):
             return False
 
-    async def _start(self, run_id: str, kind: RunKind, **how: Any) -> bool:
+    async def _start(self, run_id: str, kind: RunKind, *, paced: bool = False, **how: Any) -> bool:
         where: dict[str, Any] = {"id": run_id, "task_queue": self.task_queue, "task_timeout": _TASK_TIMEOUT}
 
         async def send() -> None:
-            # An undo must not queue behind the burst of runs that it may be taking back.
-            if self.pacer and kind is RunKind.AGENT and "request_eager_start" in how:
+            if self.pacer and paced:
                 await self.pacer.enter(run_id)
             await self.client.start_workflow(WORKFLOW_NAMES[kind], run_id, **where, **how)
 
