@@ -32,6 +32,13 @@ _new = insert(tables.runs).values({column.name: bindparam(column.name) for colum
 _CREATE = Prepared(_new.on_conflict_do_nothing(constraint="runs_client_id").returning(tables.runs.c.id))
 
 
+def new_run(tx: Transaction, request: JsonObject, **columns: Any) -> RunRow:
+    """A row for `LockedRun.start`, with a new id and its request stored."""
+    run_id = new_id("run")
+    content = tx.store_content(run_id, request)
+    return RunRow(id=run_id, request=content, created_at=tx.now, updated_at=tx.now, **columns)
+
+
 class LockedRun:
     def __init__(self, tx: Transaction, run: RunRow) -> None:
         self.tx = tx
@@ -52,9 +59,22 @@ class LockedRun:
         return cls(tx, run)
 
     @classmethod
-    def create(cls, tx: Transaction, run: RunRow) -> "LockedRun | None":
-        """None if the requester already has a run with this client id."""
-        return cls(tx, run) if _CREATE.rows(tx.connection, vars(run)) else None
+    def start(cls, tx: Transaction, run: RunRow, *contents: Content, **data: Any) -> "LockedRun":
+        """Store a new run that has no client id, and begin its trace."""
+        locked = cls.try_start(tx, run, *contents, **data)
+        assert locked is not None
+        return locked
+
+    @classmethod
+    def try_start(
+        cls, tx: Transaction, run: RunRow, *contents: Content, actor: str | None = None, **data: Any
+    ) -> "LockedRun | None":
+        """None if the requester already has a run with this client id. `actor` defaults to the requester."""
+        if not _CREATE.rows(tx.connection, vars(run)):
+            return None
+        locked = cls(tx, run)
+        locked.record("run_started", run.request, *contents, actor=actor or run.requester, **data)
+        return locked
 
     @property
     def now(self) -> datetime:

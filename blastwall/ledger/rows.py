@@ -103,6 +103,11 @@ class RunRow:
         return self.status.is_open and self.ending in (None, StopReason.ANSWERED)
 
     @property
+    def nature(self) -> JsonObject:
+        """For its first event. Without the thread: that may name a person, and event data is never erased."""
+        return {"agent": self.agent, "planner": self.planner, "dry_run": self.dry_run}
+
+    @property
     def to_check(self) -> int | None:
         """Of an undo that confirms a preview: the next place on its list to check. None once all passed."""
         return self.terms.get("to_check")

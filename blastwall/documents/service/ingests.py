@@ -8,11 +8,10 @@ from blastwall.documents.files import FILE_BYTES
 from blastwall.documents.plugin import library_of
 from blastwall.documents.results import Backlog
 from blastwall.documents.service.reading import Body
-from blastwall.domain.ids import new_id
 from blastwall.domain.requests import FileRef, Ingest
 from blastwall.infra.settings import DEFAULT_AGENT
-from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import RunRow, StepKind, StepRow
+from blastwall.ledger.locked_run import LockedRun, new_run
+from blastwall.ledger.rows import StepKind, StepRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import may_administer
 from blastwall.service.access.caller import Caller
@@ -82,31 +81,26 @@ async def _check_readers(caller: Caller, request: Ingest, collection: str) -> No
 
 
 def _create(caller: Caller, request: Ingest, unchanged: set[str], tx: Transaction) -> Run:
-    run_id, name = new_id("run"), caller.user.name
     if request.files:
         task = f"Ingest {len(request.files):,} files into {request.collection}"
     else:
         task = f"Remove {len(request.remove) or 'all'} from {request.collection}"
     asked = request.model_dump(exclude={"files", "remove", "remove_all"}) | {"task": task}
-    run = RunRow(
-        id=run_id,
+    run = new_run(
+        tx,
+        asked | {"unchanged": len(unchanged)},
         kind=RunKind.INGEST,
-        requester=name,
+        requester=caller.user.name,
         agent=DEFAULT_AGENT,
-        request=tx.store_content(run_id, asked | {"unchanged": len(unchanged)}),
-        created_at=tx.now,
-        updated_at=tx.now,
     )
-    locked = LockedRun.create(tx, run)
-    assert locked is not None
     jobs = [("ingest", file.model_dump()) for file in request.files if file.name not in unchanged]
     jobs += [("remove", {"name": name}) for name in request.remove]
     jobs += [("remove_all", {"name": request.collection})] if request.remove_all else []
-    locked.record("run_started", run.request, actor=name, files=len(jobs))
+    locked = LockedRun.start(tx, run, files=len(jobs))
     locked.add_steps(
         *(
             StepRow(
-                run_id=run_id,
+                run_id=run.id,
                 step=step,
                 turn=0,
                 kind=StepKind.FILE,

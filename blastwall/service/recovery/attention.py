@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from functools import partial
 
-from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Paging, Reject, Remark, Resolve, Settle
 from blastwall.domain.verdicts import Facts
 from blastwall.ledger import runs, search
 from blastwall.ledger.history import history_before
-from blastwall.ledger.locked_run import LockedRun
+from blastwall.ledger.locked_run import LockedRun, new_run
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
@@ -175,7 +174,7 @@ def _barred_tool(access: Access, run: RunRow) -> str | None:
 
 
 def _continue(caller: Caller, run_id: str, request: Remark, tx: Transaction) -> Run:
-    before, name, new_run = _lock_hand_off(caller, tx, run_id), caller.user.name, new_id("run")
+    before, name = _lock_hand_off(caller, tx, run_id), caller.user.name
     old = before.run
     if successor := old.terms.get("continued_as"):
         if (first := runs.run(tx, successor)) and first.requester == name:
@@ -198,8 +197,9 @@ def _continue(caller: Caller, run_id: str, request: Remark, tx: Transaction) -> 
         )
     agent = caller.agent(old.agent)
     caller.engine.rates.count_start(name)
-    run = RunRow(
-        id=new_run,
+    run = new_run(
+        tx,
+        {"task": tx.read_content(old.request).get("task", ""), "note": request.note or ""},
         kind=RunKind.AGENT,
         requester=name,
         agent=agent.name,
@@ -207,24 +207,9 @@ def _continue(caller: Caller, run_id: str, request: Remark, tx: Transaction) -> 
         thread=old.thread if name == old.requester else None,
         continues=old.id,
         dry_run=old.dry_run,
-        request=tx.store_content(
-            new_run, {"task": tx.read_content(old.request).get("task", ""), "note": request.note or ""}
-        ),
         terms=agent.terms | {"earlier": old.lineage, "memory": old.memory if name == old.requester else {}},
-        created_at=tx.now,
-        updated_at=tx.now,
     )
-    locked = LockedRun.create(tx, run)
-    assert locked is not None
-    locked.record(
-        "run_started",
-        run.request,
-        actor=name,
-        agent=run.agent,
-        planner=run.planner,
-        continues=old.id,
-        terms=run.terms,
-    )
+    locked = LockedRun.start(tx, run, agent=run.agent, planner=run.planner, continues=old.id, terms=run.terms)
     first_turn.hand_on(old, locked)
     before.set(settled=True, terms=old.terms | {"continued_as": run.id})
     before.record("continued", actor=name, run=run.id)

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-from blastwall.domain.ids import new_id
 from blastwall.domain.planning import Call
 from blastwall.domain.requests import Reject, Remark
 from blastwall.domain.values import JsonObject
 from blastwall.engine import calls, endings
 from blastwall.ledger import controls, runs, tries
-from blastwall.ledger.locked_run import LockedRun
+from blastwall.ledger.locked_run import LockedRun, new_run
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.gate import check_tool
@@ -139,7 +138,7 @@ def _check(access: Access, run: RunRow, action: ActionRow) -> None:
 
 
 def _create(access: Access, first: LockedRun, actions: Sequence[ActionRow], note: str | None) -> LockedRun:
-    tx, old, name, run_id = access.tx, first.run, access.user.name, new_id("run")
+    tx, old, name = access.tx, first.run, access.user.name
     related = tries.related_runs(tx, old)
     terms: JsonObject = access.caller.agent(old.agent).terms | {
         **{key: old.terms[key] for key in _HANDED_ON if key in old.terms},
@@ -150,26 +149,22 @@ def _create(access: Access, first: LockedRun, actions: Sequence[ActionRow], note
         "shares_caps": old.sharing_caps,
         "earlier": related,
     }
-    run = RunRow(
-        id=run_id,
+    run = new_run(
+        tx,
+        {"task": tx.read_content(old.request).get("task", "")},
         kind=RunKind.AGENT,
         requester=old.requester,
         agent=old.agent,
-        request=tx.store_content(run_id, {"task": tx.read_content(old.request).get("task", "")}),
         terms=terms,
         settled=True,  # If it stops short, its writes need attention themselves.
-        created_at=tx.now,
-        updated_at=tx.now,
     )
-    locked = LockedRun.create(tx, run)
-    assert locked is not None
-    remark = locked.store_content({"note": note})
-    locked.record("run_started", run.request, remark, actor=name, agent=run.agent, terms=run.terms)
+    remark = tx.store_content(run.id, {"note": note})
+    locked = LockedRun.start(tx, run, remark, actor=name, agent=run.agent, terms=run.terms)
     # Whichever of them may still write must count the new run's writes.
     for other in runs.runs_by_id(tx, related).values():
         may_be_continued = not other.again_of and "continued_as" not in other.terms
         if other.id == old.id or other.status.is_open or may_be_continued:
             key = "shares_caps" if other.id in old.sharing_caps else "earlier"
             held = LockedRun.lock(tx, other.id)
-            held.set(terms=held.run.terms | {key: [run_id, *held.run.terms.get(key, [])]})
+            held.set(terms=held.run.terms | {key: [run.id, *held.run.terms.get(key, [])]})
     return locked

@@ -3,13 +3,12 @@
 from functools import partial
 
 from blastwall.compensations.listing import RESEND, begin, enlist, to_supervise
-from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Reject, Resolve, Undo
 from blastwall.domain.values import JsonObject
 from blastwall.infra.settings import DEFAULT_AGENT
 from blastwall.ledger import runs
-from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import ActionRow, RunRow
+from blastwall.ledger.locked_run import LockedRun, new_run
+from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access import refusals
 from blastwall.service.access.caller import Caller
@@ -126,7 +125,7 @@ def _confirm(caller: Caller, request: Undo, tx: Transaction) -> Run:
 
 
 def _create(access: Access, request: Undo, chosen: Chosen, terms: JsonObject) -> LockedRun:
-    tx, name, run_id = access.tx, access.user.name, new_id("run")
+    tx, name = access.tx, access.user.name
     will = "Undoing this puts" if request.dry_run else "This has put"
     warnings = chosen.warnings + [
         Notice(code="supervision", message=f"{will} {tool} under supervision for the agent {agent}.")
@@ -141,20 +140,16 @@ def _create(access: Access, request: Undo, chosen: Chosen, terms: JsonObject) ->
     how = {"force": request.force, "merge": request.merge}
     resend = {RESEND: True} if request.force and chosen.is_one_write else {}
     agents = {action.agent for action in chosen.actions}
-    run = RunRow(
-        id=run_id,
+    run = new_run(
+        tx,
+        asked,
         kind=RunKind.UNDO,
         requester=name,
         agent=agents.pop() if len(agents) == 1 else DEFAULT_AGENT,
         dry_run=request.dry_run,
-        request=tx.store_content(run_id, asked),
         terms=chosen.terms | how | resend | terms,
-        created_at=tx.now,
-        updated_at=tx.now,
     )
-    locked = LockedRun.create(tx, run)
-    assert locked is not None
     nature: JsonObject = {"dry_run": run.dry_run, "writes": len(chosen.actions), "preview": request.preview}
-    locked.record("run_started", run.request, actor=name, **nature | how | standing_of(access))
+    locked = LockedRun.start(tx, run, **nature | how | standing_of(access))
     enlist(locked, chosen.actions, name, force=request.force, merge=request.merge)
     return locked

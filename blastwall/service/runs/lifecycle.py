@@ -2,13 +2,12 @@
 
 from functools import partial
 
-from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Finish, Start
 from blastwall.domain.values import JsonObject
 from blastwall.engine import endings, memory
 from blastwall.engine.engine import Agent
 from blastwall.ledger import runs, search
-from blastwall.ledger.locked_run import LockedRun
+from blastwall.ledger.locked_run import LockedRun, new_run
 from blastwall.ledger.rows import RunRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access import refusals
@@ -53,9 +52,10 @@ def planner_for(agent: Agent, asked: PlannerKind | None) -> PlannerKind:
 
 
 def _create(caller: Caller, request: Start, agent: Agent, tx: Transaction) -> tuple[Run, bool]:
-    run_id, user = new_id("run"), caller.user.name
-    run = RunRow(
-        id=run_id,
+    user = caller.user.name
+    run = new_run(
+        tx,
+        {"task": request.task, "thread": request.thread},
         kind=RunKind.AGENT,
         requester=user,
         agent=agent.name,
@@ -63,22 +63,18 @@ def _create(caller: Caller, request: Start, agent: Agent, tx: Transaction) -> tu
         thread=request.thread,
         client_id=request.id,
         dry_run=request.dry_run,
-        request=tx.store_content(run_id, {"task": request.task, "thread": request.thread}),
         terms=agent.terms | caller.trace_terms | _thread_terms(caller, request, agent, tx),
-        created_at=tx.now,
-        updated_at=tx.now,
     )
     if caller.bound_agent and run.thread:
         _check_thread(caller, run, run.thread, tx)
     # The constraint on the client's id does not see one that an erasure has replaced.
     first = runs.run_by_client_id(tx, user, request.id) if request.id else None
-    if first is None and (locked := LockedRun.create(tx, run)):
-        locked.record("run_started", run.request, actor=user, **_nature_of(run), terms=run.terms)
+    if first is None and (locked := LockedRun.try_start(tx, run, **run.nature, terms=run.terms)):
         return show_run(Access(caller, tx), locked.run), True
     tx.discard(run.request)
     first = first or runs.run_by_client_id(tx, user, str(request.id))
     assert first is not None
-    is_alike = _nature_of(first) == _nature_of(run) and first.thread == run.thread
+    is_alike = first.nature == run.nature and first.thread == run.thread
     if not is_alike or tx.read_content(first.request).get("task") != request.task:
         raise Stale(
             f"the id {request.id!r} is that of another request of yours, {first.id}", code="id_reused"
@@ -103,11 +99,6 @@ def _check_thread(caller: Caller, run: RunRow, thread: str, tx: Transaction) -> 
             f"that thread is not this agent's until {run.requester} has started a run of it there",
             code="agent_token",
         )
-
-
-def _nature_of(run: RunRow) -> JsonObject:
-    """Without the thread: its name may be a person's, and an event's data cannot be erased."""
-    return {"agent": run.agent, "planner": run.planner, "dry_run": run.dry_run}
 
 
 def _cancel(caller: Caller, run_id: str, request: Finish, tx: Transaction) -> Run:

@@ -12,14 +12,14 @@ from functools import partial
 from pydantic import ValidationError
 
 from blastwall.domain import limits
-from blastwall.domain.ids import call_key, new_id
+from blastwall.domain.ids import call_key
 from blastwall.domain.planning import Call, ToolCard
 from blastwall.domain.requests import MakeCall
 from blastwall.domain.validation import describe_errors
 from blastwall.domain.values import JsonObject
 from blastwall.engine.engine import Agent
 from blastwall.ledger import runs, search, stateless
-from blastwall.ledger.locked_run import LockedRun
+from blastwall.ledger.locked_run import LockedRun, new_run
 from blastwall.ledger.rows import RunRow, StepRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.gate import check_tool
@@ -154,29 +154,23 @@ def _still_binding(tx: Transaction, run_ids: list[str], terms: JsonObject, name:
 
 def _open(caller: Caller, tx: Transaction, name: str | None, last: RunRow | None) -> LockedRun:
     caller.engine.rates.count_start(caller.user.name)
-    run_id, agent, thread = new_id("run"), _agent(caller), _thread(caller, name)
+    agent, thread = _agent(caller), _thread(caller, name)
     earlier = _still_binding(tx, last.lineage if last else [], agent.terms, name)
     terms: JsonObject = agent.terms | {stateless.MARK: True, "earlier": earlier, "by_agent": bool(thread)}
     # An agent can get its run handed off at will, so only a pause may give it fresh caps.
     stopped_short = last and last.status is not RunStatus.COMPLETED
     if last and stopped_short and tx.now < last.updated_at + timedelta(seconds=terms["idle"]):
         terms["carried"] = stateless.caps_used(tx, last)
-    run = RunRow(
-        id=run_id,
+    run = new_run(
+        tx,
+        {"task": f"{_TASK}: {name}" if name else _TASK, "thread": thread},
         kind=RunKind.AGENT,
         requester=caller.user.name,
         agent=agent.name,
         planner=PlannerKind.EXTERNAL,
         thread=thread,
-        request=tx.store_content(run_id, {"task": f"{_TASK}: {name}" if name else _TASK, "thread": thread}),
         terms=terms,
-        created_at=tx.now,
-        updated_at=tx.now,
     )
     if thread and search.has_other_agents(tx, run):
         raise Forbidden("another agent has used the thread of that name", code="agent_token")
-    locked = LockedRun.create(tx, run)
-    assert locked is not None
-    nature: JsonObject = {"agent": run.agent, "planner": run.planner, "dry_run": False}
-    locked.record("run_started", run.request, actor=run.requester, terms=terms, **nature)
-    return locked
+    return LockedRun.start(tx, run, terms=terms, **run.nature)

@@ -6,12 +6,10 @@ none of the task's writes.
 
 from functools import partial
 
-from blastwall.domain.ids import new_id
 from blastwall.domain.planning import Call
 from blastwall.domain.requests import FinishTask, TaskCall
-from blastwall.domain.values import JsonObject
 from blastwall.ledger import runs
-from blastwall.ledger.locked_run import LockedRun
+from blastwall.ledger.locked_run import LockedRun, new_run
 from blastwall.ledger.rows import RunRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.service.access.caller import Caller
@@ -84,10 +82,11 @@ def _take(caller: Caller, request: TaskCall, tx: Transaction) -> tuple[str, int,
 
 def _open(caller: Caller, request: TaskCall, tx: Transaction, idle: LockedRun | None) -> LockedRun:
     caller.engine.rates.count_start(caller.user.name)
-    run_id, agent = new_id("run"), caller.agent(request.agent)
+    agent = caller.agent(request.agent)
     text = request.text or (idle and tx.read_content(idle.run.request).get("task")) or f"Task {request.task}"
-    run = RunRow(
-        id=run_id,
+    run = new_run(
+        tx,
+        {"task": text},
         kind=RunKind.AGENT,
         requester=caller.user.name,
         agent=agent.name,
@@ -95,23 +94,18 @@ def _open(caller: Caller, request: TaskCall, tx: Transaction, idle: LockedRun | 
         client_id=None if idle else request.task,
         continues=idle.run.id if idle else None,
         dry_run=bool(idle and idle.run.dry_run),
-        request=tx.store_content(run_id, {"task": text}),
         terms=agent.terms | ({"earlier": idle.run.lineage, "after_idle": True} if idle else {}),
-        created_at=tx.now,
-        updated_at=tx.now,
     )
-    locked = LockedRun.create(tx, run)
+    nature = run.nature | ({"continues": run.continues} if idle else {})
+    locked = LockedRun.try_start(tx, run, terms=run.terms, **nature)
     if locked is None:  # Another call of the same turn has just opened it.
         tx.discard(run.request)
         locked = _lock_last(caller, request.task, tx)
         assert locked is not None
         return locked
-    nature: JsonObject = {"agent": run.agent, "planner": run.planner, "dry_run": run.dry_run}
     if idle:
-        nature["continues"] = idle.run.id
         idle.set(terms=idle.run.terms | {"continued_as": run.id})
         idle.record("continued", actor=run.requester, run=run.id)
-    locked.record("run_started", run.request, actor=run.requester, terms=run.terms, **nature)
     return locked
 
 

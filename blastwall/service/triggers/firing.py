@@ -8,12 +8,10 @@ import structlog
 from pydantic import BaseModel
 
 from blastwall.domain.durations import Rate
-from blastwall.domain.ids import new_id
-from blastwall.domain.values import Json, JsonObject, fingerprint
+from blastwall.domain.values import Json, fingerprint
 from blastwall.engine.engine import Engine
 from blastwall.ledger import outbox, people, triggers
-from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import RunRow
+from blastwall.ledger.locked_run import LockedRun, new_run
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.conditions import Condition, ConditionError
 from blastwall.service.runs.lifecycle import planner_for
@@ -97,21 +95,16 @@ def _objection(trigger: Trigger, payload: Json) -> str | None:
 
 
 def _start(engine: Engine, tx: Transaction, name: str, trigger: Trigger, payload: Json) -> str:
-    run_id, agent = new_id("run"), engine.agents[trigger.agent]
-    run = RunRow(
-        id=run_id,
+    agent = engine.agents[trigger.agent]
+    run = new_run(
+        tx,
+        {"task": trigger.task},
         kind=RunKind.AGENT,
         requester=people.person(tx, trigger.user).name,
         agent=agent.name,
         planner=planner_for(agent, None),
-        request=tx.store_content(run_id, {"task": trigger.task}),
         terms=agent.terms | {"trigger": name, "hand_off_to": trigger.hand_off_to},
-        created_at=tx.now,
-        updated_at=tx.now,
     )
-    locked = LockedRun.create(tx, run)
-    assert locked is not None
-    nature: JsonObject = {"agent": run.agent, "planner": run.planner, "thread": None, "dry_run": False}
-    locked.record("run_started", run.request, actor=run.requester, trigger=name, terms=run.terms, **nature)
+    locked = LockedRun.start(tx, run, trigger=name, terms=run.terms, thread=None, **run.nature)
     first_turn.give(locked, {"trigger": name, "payload": payload})
-    return run_id
+    return run.id
