@@ -3,7 +3,8 @@
 from blastwall.client.audit import AuditCalls
 from blastwall.client.documents import DocumentCalls
 from blastwall.client.replays import ReplayCalls
+from blastwall_client import clients
 
 
-class Client(AuditCalls, DocumentCalls, ReplayCalls):
+class Client(clients.Client, AuditCalls, DocumentCalls, ReplayCalls):
     """`blastwall_client.Client`, which can also audit, ingest and replay."""

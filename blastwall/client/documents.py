@@ -5,56 +5,65 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from blastwall.client.connection import Connected
 from blastwall.documents.results import Backlog, CollectionInfo, Found, Ingested, Opened
 from blastwall.domain.requests import FileRef
+from blastwall_client.connection import operation
 from blastwall_client.errors import InvalidInput
-from blastwall_client.exchanges import path_of
-from blastwall_client.views import (
-    FileStaged,
-    Page,
-    Run,
-)
+from blastwall_client.exchanges import Exchange, get, items, path_of, post, send
+from blastwall_client.views import FileStaged, Page, Run
 
 
-class DocumentCalls(Connected):
-    def ingest(self, files: Mapping[str, Path], **options: Any) -> Run:
+class DocumentCalls:
+    @operation
+    def ingest(self, files: Mapping[str, Path], **options: Any) -> Exchange[Run]:
         """Upload those of the files, by name, that have changed, and start a run that ingests them.
 
         The options are collection, readers, table, encoding, date_order, decimal and sheet.
         """
         listed = [{"name": name, "hash": _hash_of(path)} for name, path in files.items()]
-        for file in self._post(Page[FileRef], "/ingest/changed", files=listed, **options).items:
-            self._send(FileStaged, "PUT", "/files", content=_bytes_of(files[file.name]))
-        return self._post(Run, "/ingest", files=listed, **options)
+        changed = yield from post(Page[FileRef], "/ingest/changed", files=listed, **options)
+        for file in changed.items:
+            yield from send(FileStaged, "PUT", "/files", content=_bytes_of(files[file.name]))
+        return (yield from post(Run, "/ingest", files=listed, **options))
 
-    def remove(self, names: Sequence[str] | None, *, collection: str | None = None) -> Run:
+    @operation
+    def remove(self, names: Sequence[str] | None, *, collection: str | None = None) -> Exchange[Run]:
         """Start a run that removes these files, tables or records. With None: the whole collection."""
-        return self._post(Run, "/ingest", collection=collection, remove=names, remove_all=names is None)
+        return post(Run, "/ingest", collection=collection, remove=names, remove_all=names is None)
 
-    def upload(self, thread: str, name: str, data: bytes, *, encoding: str | None = None) -> Ingested:
+    @operation
+    def upload(
+        self, thread: str, name: str, data: bytes, *, encoding: str | None = None
+    ) -> Exchange[Ingested]:
         """A file for your runs in this thread alone."""
         params = {"thread": thread, "name": name} | ({"encoding": encoding} if encoding else {})
-        return self._send(Ingested, "PUT", "/uploads", params=params, content=data)
+        return send(Ingested, "PUT", "/uploads", params=params, content=data)
 
+    @operation
     def search(
         self, query: str, *, collection: str | None = None, thread: str | None = None, limit: int = 10
-    ) -> Found:
-        return self._post(Found, "/search", query=query, collection=collection, thread=thread, limit=limit)
+    ) -> Exchange[Found]:
+        return post(Found, "/search", query=query, collection=collection, thread=thread, limit=limit)
 
-    def passage(self, citation_id: str, *, thread: str | None = None, run: str | None = None) -> Opened:
+    @operation
+    def passage(
+        self, citation_id: str, *, thread: str | None = None, run: str | None = None
+    ) -> Exchange[Opened]:
         """What a citation points to, in the version that was cited. `run` is the one that cited it."""
-        return self._get(Opened, path_of("passages", citation_id), thread=thread, run=run)
+        return get(Opened, path_of("passages", citation_id), thread=thread, run=run)
 
-    def collections(self) -> list[CollectionInfo]:
-        return self._get(Page[CollectionInfo], "/collections").items
+    @operation
+    def collections(self) -> Exchange[list[CollectionInfo]]:
+        return items(get(Page[CollectionInfo], "/collections"))
 
-    def backlog(self) -> Backlog:
+    @operation
+    def backlog(self) -> Exchange[Backlog]:
         """How much is searchable by keywords alone, so far."""
-        return self._get(Backlog, "/index")
+        return get(Backlog, "/index")
 
-    def rebuild_index(self) -> Backlog:
-        return self._post(Backlog, "/index/rebuild")
+    @operation
+    def rebuild_index(self) -> Exchange[Backlog]:
+        return post(Backlog, "/index/rebuild")
 
 
 def _hash_of(path: Path) -> str:
