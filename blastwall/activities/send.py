@@ -13,7 +13,8 @@ from blastwall.domain.verdicts import EGRESS, Proposal
 from blastwall.engine import deferrals, previews
 from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
-from blastwall.engine.judging import Judge, hold_facts
+from blastwall.engine.facts import hold_facts
+from blastwall.engine.judging import Judge
 from blastwall.engine.next_step import next_step
 from blastwall.ledger import records, runs, tries
 from blastwall.ledger.locked_run import LockedRun

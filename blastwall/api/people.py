@@ -11,7 +11,7 @@ from blastwall.api.routing import PersonOrAgent, SignedIn, v1_router
 from blastwall.domain import requests
 from blastwall.service.access import connections
 from blastwall.service.approvals import fatigue
-from blastwall.service.recovery import attention
+from blastwall.service.recovery import attention, hand_offs
 from blastwall.service.runs import memory, threads, uploads
 from blastwall_client.views import (
     ApproverLoad,
@@ -57,13 +57,13 @@ async def answer_question(caller: SignedIn, run_id: str, request: requests.Answe
 @router.post("/runs/{run_id}/continue")
 async def continue_run(caller: SignedIn, run_id: str, request: requests.Remark) -> Run:
     """Take a handed-off run up in a linked one, which repeats none of its writes."""
-    return await attention.continue_run(caller, run_id, request)
+    return await hand_offs.continue_run(caller, run_id, request)
 
 
 @router.post("/runs/{run_id}/dismiss")
 async def dismiss_run(caller: SignedIn, run_id: str, request: requests.Remark) -> Run:
     """Say that a hand-off has been dealt with."""
-    return await attention.dismiss_run(caller, run_id, request)
+    return await hand_offs.dismiss_run(caller, run_id, request)
 
 
 @router.get("/attention")

@@ -6,8 +6,8 @@ from fastapi import Path, Query
 
 from blastwall.api.routing import PersonOrAgent, SignedIn, v1_router
 from blastwall.domain import limits, requests
-from blastwall.service.approvals import decisions, edits
-from blastwall.service.controls import admin, explaining, what_if
+from blastwall.service.approvals import decisions, edits, resolving
+from blastwall.service.controls import admin, explaining, holders, what_if
 from blastwall.service.notifications import listing
 from blastwall.service.recovery import follow_ups, undos
 from blastwall.service.runs import external, lifecycle, lookups, tasks
@@ -150,7 +150,7 @@ async def edit(caller: SignedIn, action_id: str, request: requests.Edit) -> Acti
 @router.post("/actions/{action_id}/resolve")
 async def resolve(caller: SignedIn, action_id: str, request: requests.Resolve) -> Action:
     """Say what became of an `unknown` write."""
-    return await decisions.resolve(caller, action_id, request)
+    return await resolving.resolve(caller, action_id, request)
 
 
 @router.post("/actions/{action_id}/dismiss")
@@ -227,4 +227,4 @@ async def simulate(caller: SignedIn, request: requests.Simulate) -> Simulation:
 
 @router.get("/policy/who-can")
 async def who_can(caller: SignedIn, request: Annotated[requests.WhoCan, Query()]) -> Holders:
-    return await what_if.who_can(caller, request)
+    return await holders.who_can(caller, request)

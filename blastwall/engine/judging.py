@@ -1,31 +1,29 @@
-"""Gathering the facts about a write, putting them to the gate, and asking people."""
+"""Putting a run's writes to the gate, and asking people to approve them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any
 
-from blastwall.domain.durations import Rate
 from blastwall.domain.ids import new_id
 from blastwall.domain.people import Person
 from blastwall.domain.targets import canonical_name
 from blastwall.domain.values import JsonObject
-from blastwall.domain.verdicts import EGRESS, Facts, Proposal, RateUse
+from blastwall.domain.verdicts import EGRESS, Facts, Proposal
 from blastwall.engine import endings, notices
 from blastwall.engine.approvals import tally_of
 from blastwall.engine.engine import Engine
-from blastwall.ledger import controls, people, rates, records, runs
-from blastwall.ledger.history import history, history_before
+from blastwall.engine.facts import facts_of
+from blastwall.ledger import people, rates, records, runs
+from blastwall.ledger.history import history
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, StepRow, changed
-from blastwall.ledger.snapshots import GateInputs, gate_inputs
-from blastwall.ledger.transaction import Transaction
+from blastwall.ledger.snapshots import gate_inputs
 from blastwall.policies import turns
 from blastwall.policies.gate import gate
-from blastwall.policies.policy import Policy
 from blastwall.policies.quorums import Tally
 from blastwall.policies.rights import Rights
 from blastwall.policies.stopping import stop_after_denial
@@ -237,48 +235,3 @@ class Judge:
     @cached_property
     def _everybody(self) -> list[Person]:
         return self.policy.everybody(people.everybody(self._tx))
-
-
-def facts_of(engine: Engine, tx: Transaction, present: GateInputs, tool: WriteTool) -> Facts:
-    """The facts that do not depend on a run."""
-    used = [
-        RateUse(code=code, text=rate.text, limit=rate.count, used=rates.used(tx, tool.name, user, rate))
-        for code, rate, user in _rates(tool, present.user.name)
-    ]
-    return Facts(
-        requester=present.user,
-        agent=present.agent,
-        halted=controls.halt_on(tx, present.controls, tool.name),
-        supervised=tool.name in present.supervised,
-        cap=tool.options.run_cap,
-        rates=used,
-        now=engine.now(tx),
-    )
-
-
-def past_facts(tx: Transaction, action: ActionRow, *policies: Policy) -> Facts | None:
-    """As they were at the write's last check, with all that these policies ask for. None once erased."""
-    stored, when = tx.read_content(action.verdict).get("facts"), action.sent_at or action.created_at
-    if not stored:
-        return None
-    facts, wanted = Facts(**stored), {name for policy in policies for name in policy.reads}
-    past = history_before(tx, action, wanted)
-    if past is None and "run" in wanted:  # A run that it continues has been erased.
-        return None
-    return facts.model_copy(update={"now": facts.now or when, "history": past})
-
-
-def hold_facts(tx: Transaction, tool: WriteTool, requester: str) -> None:
-    """Keep the policy, the kill switch and the rates as they are until this transaction ends."""
-    controls.hold(tx)
-    if tool.options.amount:  # Its totals span users, so its intents are committed one by one.
-        rates.lock(tx, tool.name, None)
-    for _, _, user in _rates(tool, requester):
-        rates.lock(tx, tool.name, user)
-
-
-def _rates(tool: WriteTool, user: str) -> Iterator[tuple[Literal["rate", "total_rate"], Rate, str | None]]:
-    if tool.options.rate:
-        yield "rate", Rate.parse(tool.options.rate), user
-    if tool.options.total_rate:
-        yield "total_rate", Rate.parse(tool.options.total_rate), None

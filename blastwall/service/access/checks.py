@@ -7,7 +7,8 @@ from blastwall.domain.requests import Paging
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.transaction import Transaction
-from blastwall.policies.rights import reaches_others
+from blastwall.policies.policy import Policy
+from blastwall.policies.rights import may_oversee, reaches_others
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.visibility import Viewer
 from blastwall_client.errors import Forbidden, NotFound
@@ -97,3 +98,10 @@ def scan(
         if len(rows) < batch:
             return kept, None
     return kept, cursor
+
+
+def overseen_policy(caller: Caller, tx: Transaction) -> Policy:
+    """The present policy, for an admin or an auditor."""
+    if not may_oversee(policy := caller.engine.policy(tx), caller.user):
+        raise Forbidden("this is about everybody's rights, so it takes `audit` or `admin`")
+    return policy

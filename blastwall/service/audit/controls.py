@@ -13,7 +13,7 @@ from blastwall.domain.people import SYSTEM
 from blastwall.domain.requests import Between
 from blastwall.domain.verdicts import EGRESS, IRREVERSIBLE, Proposal
 from blastwall.engine.engine import published_policy
-from blastwall.engine.judging import past_facts
+from blastwall.engine.facts import past_facts
 from blastwall.ledger import runs
 from blastwall.ledger.audit import past
 from blastwall.ledger.audit.past import Past

@@ -8,7 +8,7 @@ from blastwall.domain.people import Person
 from blastwall.domain.requests import Explain
 from blastwall.domain.verdicts import Facts, History, Proposal
 from blastwall.engine import previews
-from blastwall.engine.judging import facts_of, past_facts
+from blastwall.engine.facts import facts_of, past_facts
 from blastwall.engine.vault import Keyring
 from blastwall.ledger import controls, people, runs
 from blastwall.ledger.snapshots import gate_inputs

@@ -1,42 +1,38 @@
-"""Trying a policy on past writes, and asking a past policy who could do what."""
+"""Trying a new policy on past writes."""
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from itertools import chain
 
 from blastwall.domain import limits
 from blastwall.domain.people import Person
-from blastwall.domain.requests import Simulate, WhoCan
-from blastwall.domain.validation import suggest
+from blastwall.domain.requests import Simulate
 from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import Facts, Proposal
-from blastwall.engine.engine import Engine, published_policy
-from blastwall.engine.judging import past_facts
+from blastwall.engine.engine import Engine
+from blastwall.engine.facts import past_facts
 from blastwall.ledger import controls, people, runs, search
 from blastwall.ledger.audit import past
 from blastwall.ledger.rows import ActionRow
 from blastwall.ledger.search import Selection
 from blastwall.ledger.transaction import Transaction
-from blastwall.policies.conditions import ConditionError
 from blastwall.policies.gate import gate
 from blastwall.policies.lint import lint
-from blastwall.policies.patterns import matches
 from blastwall.policies.policy import Policy
 from blastwall.policies.policy_file import Severity
 from blastwall.policies.quorums import Tally, fewest_approvers, takes_more
 from blastwall.policies.radius import radius_changes
-from blastwall.policies.rights import Rights, may_oversee
-from blastwall.policies.rules import Rule, Verb
+from blastwall.policies.rights import Rights
 from blastwall.service.access.caller import Caller
-from blastwall.service.access.checks import Access
+from blastwall.service.access.checks import Access, overseen_policy
 from blastwall.service.controls.what_if_reads import simulate_reads
-from blastwall_client.errors import ConfigError, Forbidden, InvalidInput, NotFound
+from blastwall_client.errors import ConfigError, InvalidInput
 from blastwall_client.verdicts import Decision, Verdict
-from blastwall_client.views import Difference, DraftProblem, Holder, Holders, QuorumLine, Simulation
+from blastwall_client.views import Difference, DraftProblem, Simulation
 
 _AT_ONCE = 500
 _Case = tuple[ActionRow, Proposal, Facts, bool]
@@ -102,7 +98,7 @@ class _Comparison:
 async def simulate(caller: Caller, request: Simulate) -> Simulation:
     """Each write's stored facts go through the gate under the present policy, and under the new one."""
     present, now, known = await caller.ledger.transact(
-        lambda tx: (_overseen(caller, tx), tx.now, people.everybody(tx))
+        lambda tx: (overseen_policy(caller, tx), tx.now, people.everybody(tx))
     )
     text = request.policy.replace("\r\n", "\n")
     try:
@@ -141,42 +137,10 @@ async def simulate(caller: Caller, request: Simulate) -> Simulation:
 
 async def present_policy(caller: Caller) -> str:
     def load(tx: Transaction) -> str:
-        _overseen(caller, tx)
+        overseen_policy(caller, tx)
         return controls.policy_source(tx, controls.read(tx).policy_version)[0]
 
     return await caller.ledger.transact(load)
-
-
-async def who_can(caller: Caller, request: WhoCan) -> Holders:
-    def load(tx: Transaction) -> tuple[int, datetime, Policy, list[Person]]:
-        _overseen(caller, tx)
-        when = request.at or tx.now
-        if (found := controls.policy_at(tx, when)) is None:
-            raise NotFound(f"no policy had been published by {when:%Y-%m-%d %H:%M} UTC")
-        policy, tools = published_policy(tx, found[0]).at(when), caller.engine.catalog.cards
-        # It may be a tool of that time, which has gone since.
-        if not (
-            request.tool in tools
-            or any(request.tool == rule.tool for rule in policy.rules)
-            or search.find_actions(tx, Selection(tool=request.tool), None, 1)
-        ):
-            raise InvalidInput(f"tool: there is no tool {request.tool!r}{suggest(request.tool, tools)}")
-        return *found, policy, past.Past(tx).everybody(tx, when)
-
-    version, since, policy, known = await caller.ledger.transact(load)
-    held = [holder for user in policy.everybody(known) for holder in _held_by(policy, user, request)]
-    quorums = [
-        QuorumLine(
-            role=rule.role,
-            count=rule.count,
-            line=rule.line,
-            reason=rule.reason,
-            provided=None if rule.condition.is_unconditional else rule.condition.text,
-        )
-        for rule in policy.quorums
-        if matches(rule.tool, request.tool) and rule.covers(request.target)
-    ]
-    return Holders(policy_version=version, published_at=since, items=held, quorums=quorums)
 
 
 def _problems(engine: Engine, draft: str, present: str) -> list[DraftProblem]:
@@ -184,12 +148,6 @@ def _problems(engine: Engine, draft: str, present: str) -> list[DraftProblem]:
     found, known = (lint(text, engine.catalog, engine.settings) for text in (draft, present))
     familiar = {problem.message for problem in known if problem.severity is Severity.UNCHECKED}
     return [DraftProblem.model_validate(vars(each)) for each in found if each.message not in familiar]
-
-
-def _overseen(caller: Caller, tx: Transaction) -> Policy:
-    if not may_oversee(policy := caller.engine.policy(tx), caller.user):
-        raise Forbidden("this is about everybody's rights, so it takes `audit` or `admin`")
-    return policy
 
 
 def _cases(
@@ -222,25 +180,3 @@ def _causes_of_asking(tx: Transaction, rows: Sequence[ActionRow]) -> dict[str, J
         }
         for action_id, each in checks.items()
     }
-
-
-def _held_by(policy: Policy, user: Person, request: WhoCan) -> Iterator[Holder]:
-    def holds(rule: Rule) -> bool | None:
-        try:
-            return rule.condition.holds(policy.completed({"user": user}))
-        except ConditionError:
-            return None  # It depends on the record or the payload.
-
-    for verb in (verb for verb in Verb if verb is not Verb.READ):
-        rules = [(rule, holds(rule)) for rule in policy.rules_for(user, verb, request.tool, request.target)]
-        allows = [(rule, sure) for rule, sure in rules if rule.allows and sure is not False]
-        denies = [(rule, sure) for rule, sure in rules if not rule.allows and sure is not False]
-        if allows and not any(sure for _, sure in denies):
-            either = (
-                []
-                if any(sure for _, sure in allows)
-                else [" or ".join(f"({r.condition.text})" for r, _ in allows)]
-            )
-            provided = " and ".join(either + [f"not ({rule.condition.text})" for rule, _ in denies])
-            lines = [rule.line for rule, _ in allows + denies]
-            yield Holder(user=user.name, verb=verb, lines=lines, provided=provided or None)

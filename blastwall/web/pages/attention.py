@@ -7,8 +7,8 @@ from starlette.responses import Response
 from blastwall.domain.requests import Reject, Remark, Resolve, Settle
 from blastwall.domain.values import parse_json
 from blastwall.service.access import abilities
-from blastwall.service.approvals import decisions
-from blastwall.service.recovery import attention, follow_ups, outlines
+from blastwall.service.approvals import resolving
+from blastwall.service.recovery import attention, follow_ups, hand_offs, outlines
 from blastwall.web.page_request import PageRequest
 from blastwall.web.rendering import url
 from blastwall.web.routing import Handler, Pages
@@ -48,7 +48,7 @@ async def show(request: PageRequest) -> Response:
         needed=needed,
         can=await abilities.over_actions(request.caller, [action.id for action in needed.actions]),
         to_settle=await abilities.runs_to_settle(request.caller, [run.id for run in needed.runs]),
-        to_continue=await attention.runs_to_continue(request.caller, [run.id for run in needed.runs]),
+        to_continue=await hand_offs.runs_to_continue(request.caller, [run.id for run in needed.runs]),
     )
 
 
@@ -79,7 +79,7 @@ async def propose_again(request: PageRequest, action_id: str) -> Response:
 async def resolve(request: PageRequest, action_id: str) -> Response:
     receipt = parse_json(request.form.get("receipt", "").strip() or "{}", "receipt")
     asked = request.parse(Resolve, "outcome", "digest", "note", receipt=receipt)
-    action = await decisions.resolve(request.caller, action_id, asked)
+    action = await resolving.resolve(request.caller, action_id, asked)
     said = (
         "Recorded as done, with its receipt."
         if receipt and asked.outcome == "applied"
@@ -97,11 +97,11 @@ async def dismiss_action(request: PageRequest, action_id: str) -> Response:
 
 @pages.post("/runs/{run_id}/continue")
 async def continue_run(request: PageRequest, run_id: str) -> Response:
-    run = await attention.continue_run(request.caller, run_id, request.parse(Remark, "note"))
+    run = await hand_offs.continue_run(request.caller, run_id, request.parse(Remark, "note"))
     return request.go(url("/runs", run.id))
 
 
 @pages.post("/runs/{run_id}/dismiss")
 async def dismiss_run(request: PageRequest, run_id: str) -> Response:
-    await attention.dismiss_run(request.caller, run_id, request.parse(Remark, "note"))
+    await hand_offs.dismiss_run(request.caller, run_id, request.parse(Remark, "note"))
     return request.go(request.back("/attention"), "Marked as dealt with.")

@@ -9,7 +9,7 @@ from blastwall.domain.audit import ChangeFilter
 from blastwall.domain.requests import Finish, HistoryFilter, RunFilter, TracePaging
 from blastwall.service.access import abilities
 from blastwall.service.audit import changes
-from blastwall.service.recovery import attention
+from blastwall.service.recovery import hand_offs
 from blastwall.service.runs import lifecycle, lookups
 from blastwall.web.page_request import PageRequest
 from blastwall.web.pages.attention import or_outline
@@ -73,7 +73,7 @@ async def show(request: PageRequest, run_id: str) -> Response:
         can=await abilities.over_actions(request.caller, [action.id for action in run.actions]),
         may_settle=bool(await abilities.runs_to_settle(request.caller, [run.id])),
         may_continue=run.status is RunStatus.HANDED_OFF
-        and bool(await attention.runs_to_continue(request.caller, [run.id])),
+        and bool(await hand_offs.runs_to_continue(request.caller, [run.id])),
     )
 
 
