@@ -8,7 +8,7 @@ from functools import partial
 from blastwall.domain import limits
 from blastwall.domain.ids import call_key
 from blastwall.domain.steps import NextStep
-from blastwall.domain.verdicts import Proposal
+from blastwall.domain.verdicts import AUTHORSHIP, Proposal
 from blastwall.engine import calls, previews
 from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
@@ -45,7 +45,6 @@ class _Draft:
 
 
 _Invalid = list[tuple[StepRow, Notice]]
-_HANDED_ON = ("origins", "co_requesters", "editors")
 
 
 async def gate(engine: Engine, due: NextStep) -> NextStep:
@@ -77,7 +76,7 @@ def _load(engine: Engine, due: NextStep, tx: Transaction) -> tuple[StepContext, 
         first = runs.action(tx, again[step.step - 1]) if (again := context.run.again_of) else None
         if first:  # Whoever edited it then still may not approve it alone.
             earlier = runs.proposal_of(tx, first)
-            proposal = proposal.model_copy(update={name: getattr(earlier, name) for name in _HANDED_ON})
+            proposal = proposal.model_copy(update={name: getattr(earlier, name) for name in AUTHORSHIP})
         permitted = check_tool(context.policy, context.user, context.run.agent, tool.name).passed
         original = Original.find(tx, context.run, proposal)
         drafts.append(_Draft(step, tool, proposal, permitted, original, again_of=first))

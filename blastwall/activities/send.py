@@ -9,7 +9,7 @@ from blastwall.activities.delivery import Attempt, deliver, new_token
 from blastwall.activities.write_delivery import WriteDelivery
 from blastwall.domain import limits
 from blastwall.domain.steps import NextStep
-from blastwall.domain.verdicts import EGRESS, Proposal
+from blastwall.domain.verdicts import AUTHORSHIP, EGRESS, Proposal
 from blastwall.engine import deferrals, previews
 from blastwall.engine.context import StepContext, StepSuperseded
 from blastwall.engine.engine import Engine
@@ -109,7 +109,7 @@ def _commit(
             locked.transition(action, ActionState.FAILED, fresh)
         return next_step(locked)
     earlier = candidate.proposal
-    kept = {name: getattr(earlier, name) for name in ("origins", "co_requesters", "editors", "totals")}
+    kept = {name: getattr(earlier, name) for name in (*AUTHORSHIP, "totals")}
     fresh = fresh.model_copy(update=kept)
     hold_facts(locked.tx, tool, action.requester)
     use = records.lock_for_write(locked.tx, action, fresh, candidate.context.now)

@@ -104,11 +104,7 @@ class WriteDelivery(Delivery[ActionRow]):
         _mark_unknown(locked, row, why)
 
     def record_late_error(self, locked: LockedRun, row: ActionRow, why: Notice) -> None:
-        told = (
-            locked.store_content({"reasons": [why.model_dump()]})
-            if locked.tx.read_content(row.proposal)
-            else None
-        )
+        told = locked.store_reasons(why) if locked.tx.read_content(row.proposal) else None
         locked.note(row, "late_error", told)
 
 
@@ -131,7 +127,7 @@ async def reconcile(engine: Engine, due: NextStep) -> NextStep:
 
 
 def _mark_unknown(locked: LockedRun, action: ActionRow, why: str) -> None:
-    told = [Notice(**reason) for reason in locked.tx.read_content(action.note).get("reasons", [])]
+    told = runs.reasons_of(locked.tx, action)
     message = f"{action.title} may or may not have been done. {why}"
     unknown = Notice(code="unknown", message=f"It may or may not have been done. {why}")
     locked.transition(

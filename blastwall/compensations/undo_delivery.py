@@ -159,11 +159,7 @@ class UndoDelivery(Delivery[UndoRow]):
 
     def _note(self, locked: LockedRun, kind: str, why: Notice | None = None, **data: Any) -> None:
         home, action = lock_action(locked, self.entry)
-        told = (
-            home.store_content({"reasons": [why.model_dump()]})
-            if why and locked.tx.read_content(action.proposal)
-            else None
-        )
+        told = home.store_reasons(why) if why and locked.tx.read_content(action.proposal) else None
         home.note(action, kind, told, undo_run=self.run_id, **data)
 
 

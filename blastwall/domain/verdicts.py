@@ -15,6 +15,8 @@ IRREVERSIBLE = 3
 """The tier that always waits for a person."""
 EGRESS = 0
 """The tier of a read that sends a doubtful value out, and so waits like a write."""
+AUTHORSHIP = ("origins", "co_requesters", "editors")
+"""The fields of a proposal that say where its values came from. A new preview of it keeps them."""
 
 
 class _Value(BaseModel):

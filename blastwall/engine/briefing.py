@@ -9,7 +9,7 @@ from blastwall.engine.context import StepContext
 from blastwall.engine.engine import Engine
 from blastwall.engine.memory import Recall, thread_of_uploads
 from blastwall.engine.questions import can_ask
-from blastwall.ledger import transcript
+from blastwall.ledger import runs, transcript
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.reads import masked
 from blastwall_client.verdicts import Notice
@@ -29,7 +29,7 @@ def brief(engine: Engine, tx: Transaction, context: StepContext) -> Briefing:
     used = {made.call.tool for turn in turns for made in turn.exchanges} - {ASK}
     seconds_left = run.seconds_left(context.now)
     return Briefing(
-        task=tx.read_content(run.request).get("task", ""),
+        task=runs.task_of(tx, run),
         user=run.requester,
         instructions=agent.instructions if agent else "",
         tools=[card for card in cards if card.builtin in (None, *offered) or card.name in used],

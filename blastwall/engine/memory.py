@@ -76,7 +76,7 @@ class Recall:
         if row is None:
             return None
         self.tx.preload([row.request, row.result])
-        task, result = self.tx.read_content(row.request).get("task", ""), self.tx.read_content(row.result)
+        task, result = runs.task_of(self.tx, row), self.tx.read_content(row.result)
         if self._lost(result.get("sources", [])) or not self._passes_rules(row.id):
             result = {}
         cited = [Citation(**citation) for citation in result.get("citations", [])]

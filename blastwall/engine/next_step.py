@@ -44,15 +44,15 @@ def expire_if_due(locked: LockedRun, action: ActionRow) -> ActionRow:
     if controls.read(locked.tx).is_halted(action.tool):  # Nobody can approve it, so it goes on waiting.
         locked.note(action, "expiry_extended")
         return locked.update_action(action, expires_at=locked.now + _EXTENSION, held=True)
-    when, setbacks = "before anybody decided", list[dict[str, str]]()
+    when, setbacks = "before anybody decided", list[Notice]()
     if action.state is ActionState.APPROVED:
         when = "before it could be sent"
-        setbacks = locked.tx.read_content(action.note).get("reasons", []) if action.deferrals else []
+        setbacks = runs.reasons_of(locked.tx, action) if action.deferrals else []
     elif action.approvals:
         when = f"with too few approvals: only from {', '.join(action.approvals)}"
     reason = Notice(code="expired", message=f"The request to approve {action.tool} expired {when}.")
     endings.end(locked, StopReason.EXPIRED, reason.message)
-    return locked.transition(action, ActionState.EXPIRED, reason, *(Notice(**each) for each in setbacks))
+    return locked.transition(action, ActionState.EXPIRED, reason, *setbacks)
 
 
 def _decide(locked: LockedRun) -> NextStep:

@@ -19,7 +19,7 @@ _ASKING = {
 
 def applied(locked: LockedRun, action: ActionRow, *, warned: bool) -> None:
     """`warned`: its receipt has a `warning`, as when the receiver dropped a field."""
-    if (action.tier == 2 or warned) and "restored" not in locked.run.terms:
+    if (action.tier == 2 or warned) and not locked.run.restored:
         subject = f"{action.title}, for {action.requester}"
         check = f"It did not land quite as sent: blastwall show {action.run_id}" if warned else None
         approved = f"Approved by {', '.join(action.approvals)}." if action.approvals else None
@@ -35,7 +35,7 @@ def duplicated(locked: LockedRun, action: ActionRow, twins: Sequence[ActionRow])
         "To settle it: blastwall attention",
     )
     direct = {action.requester.lower(), action.owner.lower()}
-    others = [*(twin.requester for twin in twins), *locked.run.terms.get("hand_off_to", [])]
+    others = [*(twin.requester for twin in twins), *locked.run.hand_off_to]
     for names, what in ((direct, action.title), (set(map(str.lower, others)) - direct, action.tool)):
         if names:
             subject = f"Done twice: {what}, for {action.requester}"
@@ -76,9 +76,7 @@ def unapprovable(locked: LockedRun, actions: Sequence[ActionRow]) -> None:
     """It names no record, as an owner need not have the right to it."""
     run, theirs = locked.run, defaultdict(list)
     for action in actions:
-        for name in {
-            each.lower() for each in (run.requester, action.owner, *run.terms.get("hand_off_to", []))
-        }:
+        for name in {each.lower() for each in (run.requester, action.owner, *run.hand_off_to)}:
             theirs[name].append(action)
     text = join(
         "The policy or people's roles have changed, and too few people may now approve it. "
@@ -94,7 +92,7 @@ def unapprovable(locked: LockedRun, actions: Sequence[ActionRow]) -> None:
 def stopped(locked: LockedRun, status: RunStatus, why: str | None, touched: Sequence[ActionRow]) -> None:
     """Only the requester is told all of it. An owner hears of their own tools' writes."""
     run = locked.run
-    if run.dry_run or "restored" in run.terms:  # Each person gets one message about the whole restore.
+    if run.dry_run or run.restored:  # Each person gets one message about the whole restore.
         return
     if status is RunStatus.CANCELLED and all(action.state is ActionState.UNDONE for action in touched):
         return
@@ -102,7 +100,7 @@ def stopped(locked: LockedRun, status: RunStatus, why: str | None, touched: Sequ
     owners = [action.owner for action in actions]
     subject = f"A run for {run.requester} stopped: {status.replace('_', ' ')} ({run.ending})"
     texts = {run.requester.lower(): join(why, of_not_done(actions), of_touched(touched))}
-    for name in map(str.lower, [*owners, *run.terms.get("hand_off_to", [])]):
+    for name in map(str.lower, [*owners, *run.hand_off_to]):
         theirs = [action for action in touched if action.owner.lower() == name]
         texts.setdefault(name, of_touched(theirs) if theirs else "")
     for name, text in texts.items():
@@ -125,7 +123,7 @@ def supervised(locked: LockedRun, agent: str, tool: str, owners: Collection[str]
 def undos_stuck(locked: LockedRun) -> None:
     """When an undo or a roll-back ends, each person hears once of all that it could not take back."""
     tx, run = locked.tx, locked.run
-    if run.dry_run or "restored" in run.terms:
+    if run.dry_run or run.restored:
         return
     listed = runs.concerned_by(tx, run)
     if not (stuck := [each for each in listed if each.state in UNDO_STUCK and each.undo_run == run.id]):
@@ -149,10 +147,10 @@ def undos_stuck(locked: LockedRun) -> None:
 
 def _undo_stuck(home: LockedRun, action: ActionRow, name: str, *, with_cause: bool) -> None:
     """The cause may quote the record, so it is not for an owner."""
-    causes = home.tx.read_content(action.note).get("reasons", []) if with_cause else []
+    causes = runs.reasons_of(home.tx, action) if with_cause else []
     how = f"resolve {action.id} undone|applied" if action.undo_in_doubt else f"undo {action.id} --force"
     hint = f"To settle it: blastwall {how}, or blastwall dismiss {action.id}"
-    text = join(*(cause["message"] for cause in causes), hint)
+    text = join(*(cause.message for cause in causes), hint)
     outbox.post(home, "undo_stuck", [name], f"Not undone: {action.title}", text, action.id)
 
 

@@ -90,6 +90,9 @@ class LockedRun:
     def store_content(self, value: JsonObject) -> Content:
         return self.tx.store_content(self.run.id, value)
 
+    def store_reasons(self, *reasons: Notice) -> Content:
+        return self.store_content({"reasons": [reason.model_dump() for reason in reasons]})
+
     def record(
         self, kind: str, *contents: Content | None, step: int | None = None, actor: str = SYSTEM, **data: Any
     ) -> None:
@@ -145,9 +148,7 @@ class LockedRun:
         """Change an action's state, trace it, and tell those who must hear of its ending."""
         if action.run_id != self.run.id or state not in TRANSITIONS.get(action.state, ()):
             raise ValueError(f"action {action.id} cannot go from {action.state} to {state}")
-        note = (
-            self.store_content({"reasons": [reason.model_dump() for reason in reasons]}) if reasons else None
-        )
+        note = self.store_reasons(*reasons) if reasons else None
         self.note(action, kind or f"write_{state}", *contents, note, actor=actor, state=state, **data or {})
         changes = {"state": state, "note": note, **changes}
         if action.held:
@@ -163,7 +164,7 @@ class LockedRun:
 
     def put_in_doubt(self, action: ActionRow, state: ActionState, reason: Notice, **changes: Any) -> None:
         """It may skip states: after a restore, the steps between may be among those lost."""
-        note = self.store_content({"reasons": [reason.model_dump()]})
+        note = self.store_reasons(reason)
         self.note(action, f"write_{state}", note, state=state, restored_from=action.state)
         self._set_state(action, {"state": state, "note": note, **changes})
 

@@ -132,6 +132,21 @@ class RunRow:
         """What it was given of its thread's memory, by ids alone. See engine/memory.py."""
         return dict(self.terms.get("memory", {}))
 
+    @property
+    def hand_off_to(self) -> list[str]:
+        """The people and roles who are told, beside its requester, when it needs a person."""
+        return list(self.terms.get("hand_off_to", []))
+
+    @property
+    def continued_as(self) -> str | None:
+        """The run that has taken this one up."""
+        return self.terms.get("continued_as")
+
+    @property
+    def restored(self) -> bool:
+        """It comes from a backup, and may have gone on after that was made."""
+        return "restored" in self.terms
+
     def carried(self, tool: str) -> int:
         """The share of the tool's cap that it took over from the run before."""
         return int(self.terms.get("carried", {}).get(tool, 0))

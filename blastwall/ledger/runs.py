@@ -15,6 +15,7 @@ from blastwall.ledger.rows import ActionRow, RunRow, StepKind, StepRow, TurnRow,
 from blastwall.ledger.tables import actions, events, runs, steps, turns, undos
 from blastwall.ledger.transaction import Transaction
 from blastwall_client.states import NEVER_HAPPENED, ActionState, RunKind, UndoOutcome
+from blastwall_client.verdicts import Notice
 
 _RUN = Prepared(select(runs).where(runs.c.id == bindparam("id")))
 _STEPS = select(steps).where(steps.c.run_id == bindparam("run_id")).order_by(steps.c.step)
@@ -225,6 +226,17 @@ def slots_held(tx: Transaction, of: RunRow, tool: str, own_step: int = 0) -> int
 def proposals_of(tx: Transaction, rows: Sequence[ActionRow]) -> list[Proposal]:
     tx.preload(row.proposal for row in rows)
     return [proposal_of(tx, row) for row in rows]
+
+
+def task_of(tx: Transaction, run: RunRow) -> str:
+    """Empty once it has been erased."""
+    task: str = tx.read_content(run.request).get("task", "")
+    return task
+
+
+def reasons_of(tx: Transaction, row: ActionRow) -> list[Notice]:
+    """Why the action came to its present state."""
+    return [Notice(**reason) for reason in tx.read_content(row.note).get("reasons", [])]
 
 
 def proposal_of(tx: Transaction, row: ActionRow) -> Proposal:

@@ -32,7 +32,7 @@ def with_runs_proposing_again(tx: Transaction, run_ids: list[str]) -> list[str]:
 def related_runs(tx: Transaction, run: RunRow) -> list[str]:
     """The runs whose writes a new one must not repeat, and whose amounts count towards its totals."""
     related = run.lineage
-    while (successor := run.terms.get("continued_as")) and (found := runs.run(tx, successor)):
+    while (successor := run.continued_as) and (found := runs.run(tx, successor)):
         run, related = found, [*found.lineage, *related]
     return list(dict.fromkeys(related))
 

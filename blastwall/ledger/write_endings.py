@@ -45,7 +45,7 @@ def needs_attention(locked: "LockedRun", action: ActionRow, actor: str) -> bool:
 def is_told(run: RunRow, action: ActionRow) -> bool:
     """After a restore, each person gets one message about all of it instead."""
     is_wanted = action.needs_attention or action.was_approved or action.state is ActionState.REJECTED
-    return action.state in _WORDS and is_wanted and "restored" not in run.terms
+    return action.state in _WORDS and is_wanted and not run.restored
 
 
 def tell(locked: "LockedRun", ended: Sequence[tuple[ActionRow, str]]) -> None:
@@ -90,8 +90,7 @@ def _due(locked: "LockedRun", ended: Sequence[tuple[ActionRow, str]]) -> Sequenc
 def _concerned(locked: "LockedRun", action: ActionRow) -> list[str]:
     if action.state is ActionState.UNKNOWN:  # The others hear that the run is handed off.
         return _approvers(locked, action)
-    terms = locked.run.terms
-    stand_ins = terms.get("hand_off_to", []) if action.needs_attention else []
+    stand_ins = locked.run.hand_off_to if action.needs_attention else []
     return [*_involved(locked, action), *stand_ins]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from blastwall.engine.receipts import STANDING
 from blastwall.ledger import runs
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies.rights import may_administer, may_oversee
@@ -10,8 +11,6 @@ from blastwall.policies.rules import Verb
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall_client.states import UNDO_STUCK, ActionState
-
-_TO_UNDO = UNDO_STUCK | {ActionState.APPLIED}
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ async def over_actions(caller: Caller, action_ids: Sequence[str]) -> dict[str, A
                 row.state,
                 decide=(row.state is ActionState.AWAITING and access.may_approve(row))
                 or (row.state is ActionState.UNKNOWN and access.may_resolve(row)),
-                undo=row.state in _TO_UNDO
+                undo=row.state in STANDING
                 and (row.state in UNDO_STUCK or (row.tool in writes and writes[row.tool].has("undo")))
                 and access.may_undo(row),
             )
@@ -61,11 +60,7 @@ async def tasks_of(caller: Caller, run_ids: Collection[str]) -> dict[str, str]:
 
     def find(tx: Transaction) -> dict[str, str]:
         access, rows = Access(caller, tx), (runs.run(tx, run_id) for run_id in run_ids)
-        return {
-            run.id: tx.read_content(run.request).get("task", "")
-            for run in rows
-            if run and access.sees_run(run)
-        }
+        return {run.id: runs.task_of(tx, run) for run in rows if run and access.sees_run(run)}
 
     return await caller.ledger.transact(find)
 

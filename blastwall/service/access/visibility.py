@@ -75,8 +75,8 @@ class Viewer:
 
     def is_called_off(self, action: ActionRow) -> bool:
         """For all but its requester. Otherwise an approver could revive it in their name, and approve it."""
-        reasons = self.tx.read_content(action.note).get("reasons", [])
-        is_withdrawn = any(reason["code"] == "withdrawn" for reason in reasons)
+        reasons = runs.reasons_of(self.tx, action)
+        is_withdrawn = any(reason.code == "withdrawn" for reason in reasons)
         return not self._is_own(action) and (
             is_withdrawn or self.run_of(action).ending is StopReason.CANCELLED
         )

@@ -180,8 +180,8 @@ def _check(
     if action.state is ActionState.EXPIRED:
         raise Stale("the request has expired, and nothing was sent", code="expired")
     if action.state is not state:
-        reasons = access.tx.read_content(action.note).get("reasons", [])
-        how = "".join(f". {each['message']}" for each in reasons if each["code"] in _BY_PEOPLE)
+        reasons = runs.reasons_of(access.tx, action)
+        how = "".join(f". {each.message}" for each in reasons if each.code in _BY_PEOPLE)
         how = how or (f". Approved by {', '.join(action.approvals)}." if action.approver else "")
         raise Stale(f"the write is {action.state}, not {state}{how}", code="already_decided")
     if not is_as_seen:

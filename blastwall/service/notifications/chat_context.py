@@ -55,7 +55,7 @@ def context_of(
         recipient=recipient,
         notification=show_notification(tx, told, engine.settings) if told else None,
         actions=show_actions(viewer, rows),
-        task=tx.read_content(run.request).get("task", "") if in_full and not told else "",
+        task=runs.task_of(tx, run) if in_full and not told else "",
         in_full=in_full,
         at=tx.now,
         trigger=trigger,

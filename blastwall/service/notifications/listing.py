@@ -12,7 +12,6 @@ from blastwall.service.access.checks import Access, scan
 from blastwall.service.runs.showing import page_of, show_notification
 from blastwall_client.errors import NotFound
 from blastwall_client.states import NEVER_HAPPENED, UNDO_STUCK, ActionState, RunStatus
-from blastwall_client.verdicts import Notice
 from blastwall_client.views import Notification, Page, Unread
 
 
@@ -82,7 +81,7 @@ def _add_write(shown: Notification, access: Access, action: ActionRow) -> None:
         return
     shown.state, shown.is_open = action.state, action.is_unresolved
     if (action.state in NEVER_HAPPENED or action.is_unresolved) and access.sees_action(action):
-        shown.reasons = [Notice(**each) for each in access.tx.read_content(action.note).get("reasons", [])]
+        shown.reasons = runs.reasons_of(access.tx, action)
 
 
 def _add_run(shown: Notification, tx: Transaction, row: NotificationRow, run: RunRow) -> None:

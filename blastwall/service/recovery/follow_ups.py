@@ -143,7 +143,7 @@ def _create(access: Access, first: LockedRun, actions: Sequence[ActionRow], note
     terms: JsonObject = access.caller.agent(old.agent).terms | {
         **{key: old.terms[key] for key in _HANDED_ON if key in old.terms},
         "on_failure": OnFailure.HAND_OFF,
-        "hand_off_to": [name, *old.terms.get("hand_off_to", [])],
+        "hand_off_to": [name, *old.hand_off_to],
         "first_run": old.id,
         "again_of": [action.id for action in actions],
         "shares_caps": old.sharing_caps,
@@ -151,7 +151,7 @@ def _create(access: Access, first: LockedRun, actions: Sequence[ActionRow], note
     }
     run = new_run(
         tx,
-        {"task": tx.read_content(old.request).get("task", "")},
+        {"task": runs.task_of(tx, old)},
         kind=RunKind.AGENT,
         requester=old.requester,
         agent=old.agent,
@@ -162,7 +162,7 @@ def _create(access: Access, first: LockedRun, actions: Sequence[ActionRow], note
     locked = LockedRun.start(tx, run, remark, actor=name, agent=run.agent, terms=run.terms)
     # Whichever of them may still write must count the new run's writes.
     for other in runs.runs_by_id(tx, related).values():
-        may_be_continued = not other.again_of and "continued_as" not in other.terms
+        may_be_continued = not other.again_of and not other.continued_as
         if other.id == old.id or other.status.is_open or may_be_continued:
             key = "shares_caps" if other.id in old.sharing_caps else "earlier"
             held = LockedRun.lock(tx, other.id)

@@ -87,13 +87,13 @@ def _barred_tool(access: Access, run: RunRow) -> str | None:
 def _continue(caller: Caller, run_id: str, request: Remark, tx: Transaction) -> Run:
     before, name = _lock_hand_off(caller, tx, run_id), caller.user.name
     old = before.run
-    if successor := old.terms.get("continued_as"):
+    if successor := old.continued_as:
         if (first := runs.run(tx, successor)) and first.requester == name:
             return show_run(Access(caller, tx), first)
         raise Stale(f"the run has been continued already, as {successor}", code="continued")
     if not tx.read_content(old.request):
         raise Stale("the run's task has been erased, so it cannot be continued", code="erased")
-    if old.terms.get("restored"):
+    if old.restored:
         raise Stale(
             "the run was restored from a backup that may lack writes of it, so continuing could repeat them",
             code="restored",
@@ -110,7 +110,7 @@ def _continue(caller: Caller, run_id: str, request: Remark, tx: Transaction) -> 
     caller.engine.rates.count_start(name)
     run = new_run(
         tx,
-        {"task": tx.read_content(old.request).get("task", ""), "note": request.note or ""},
+        {"task": runs.task_of(tx, old), "note": request.note or ""},
         kind=RunKind.AGENT,
         requester=name,
         agent=agent.name,

@@ -100,7 +100,7 @@ class Outliner:
         return action.owner.lower() in self._names
 
     def _stands_in(self, run: RunRow) -> bool:
-        return not self._names.isdisjoint(map(str.lower, run.terms.get("hand_off_to", [])))
+        return not self._names.isdisjoint(map(str.lower, run.hand_off_to))
 
     @cached_property
     def _deciders(self) -> list[Person]:

@@ -110,7 +110,7 @@ def _tell_each_person_once(tx: Transaction, handed_off: Sequence[LockedRun]) -> 
     theirs: dict[str, list[LockedRun]] = defaultdict(list)
     for locked in handed_off:
         run, actions = locked.run, runs.concerned_by(tx, locked.run)
-        names = {run.requester, *run.terms.get("hand_off_to", []), *(action.owner for action in actions)}
+        names = {run.requester, *run.hand_off_to, *(action.owner for action in actions)}
         # Those who were asked to approve are the ones who may resolve.
         names |= {told.recipient for told in search.notifications_of(tx, run.id) if told.kind in REQUESTS}
         names |= {name for action in actions for name in action.approvals}

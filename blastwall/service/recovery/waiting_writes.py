@@ -58,7 +58,7 @@ def _has_lost_its_approvers(locked: LockedRun, judge: Judge, action: ActionRow) 
     tally = judge.tally(action, runs.proposal_of(locked.tx, action))
     nobody = judge.out_of_reach(tally)
     if nobody and not action.needs_attention:
-        locked.note(action, "write_unapprovable", locked.store_content({"reasons": [nobody.model_dump()]}))
+        locked.note(action, "write_unapprovable", locked.store_reasons(nobody))
         locked.update_action(action, needs_attention=True)
         return True
     if action.needs_attention and not nobody:

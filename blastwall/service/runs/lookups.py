@@ -168,7 +168,7 @@ def _with_proposals(tx: Transaction, chosen: Selection, cursor: str | None, limi
 
 def _change(access: Access, shown: Action, event: EventRow, cause: RunRow) -> Change:
     tx, state = access.tx, ActionState(event.data["state"])
-    said = tx.read_content(cause.request).get("task", "") if access.sees_run(cause) else ""
+    said = runs.task_of(tx, cause) if access.sees_run(cause) else ""
     if state in (ActionState.APPLIED, ActionState.UNKNOWN):
         by, why = shown.user, "; ".join(part for part in (said, shown.reason) if part)
     else:

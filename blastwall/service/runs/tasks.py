@@ -54,7 +54,7 @@ def _lock_last(caller: Caller, task: str, tx: Transaction) -> LockedRun | None:
     if first.planner is not PlannerKind.EXTERNAL or not caller.owns(first):
         raise _taken(task)
     last = LockedRun.lock(tx, first.id)
-    while successor := last.run.terms.get("continued_as"):
+    while successor := last.run.continued_as:
         following = LockedRun.lock(tx, successor)
         if not caller.owns(following.run):  # Somebody else has taken its hand-off up.
             break

@@ -21,7 +21,7 @@ async def threads(caller: Caller) -> Page[Thread]:
     def find(tx: Transaction) -> Page[Thread]:
         found = search.threads_of(tx, caller.user.name, _THREADS_LISTED)
         tx.preload(first.request for first, _ in found)
-        titles = {str(first.thread): tx.read_content(first.request).get("task", "") for first, _ in found}
+        titles = {str(first.thread): runs.task_of(tx, first) for first, _ in found}
         times = {str(first.thread): at for first, at in found}
         for file in caller.engine.documents.uploads(tx, caller.user.name):
             titles.setdefault(file.thread, file.name)
