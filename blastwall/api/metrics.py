@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessColle
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from blastwall.api.server import serving
+from blastwall.api.server import check_ready, serving
 from blastwall.infra.telemetry import Work, observing
 from blastwall.ledger import controls, gauges
 from blastwall.ledger.gauges import Gauges
@@ -40,7 +40,7 @@ async def _is_alive() -> Response:
 
 class _Metrics:
     def __init__(self, installation: Installation) -> None:
-        self._engine, self._driver = installation.engine, installation.starter
+        self._installation, self._engine = installation, installation.engine
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self._histograms = {
@@ -69,16 +69,15 @@ class _Metrics:
             families += _of_ledger(
                 await self._engine.ledger.transact(gauges.read), self._engine.catalog.writes
             )
-        up = {("postgresql",): bool(families), ("temporal",): await self._driver.is_reachable()}
+        up = {("postgresql",): bool(families), ("temporal",): await self._installation.starter.is_reachable()}
         families.append(_gauge("server_up", "Whether this process reaches the server.", ["server"], up))
         text = generate_latest(self._registry) + generate_latest(_Collected(families))
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def is_ready(self) -> Response:
         with suppress(Unavailable):
-            await self._engine.ledger.transact(controls.read)
-            if not self._engine.stopping and await self._driver.is_reachable():
-                return Response("ok")
+            await check_ready(self._installation)
+            return Response("ok")
         return Response("not ready", status_code=503)
 
 

@@ -40,11 +40,7 @@ def create_app(installation: Installation) -> FastAPI:
     @app.get("/healthz")
     async def health() -> dict[str, str]:
         """200 once runs can start."""
-        if installation.engine.stopping:
-            raise Unavailable("this process is stopping")
-        await installation.engine.ledger.transact(controls.read)
-        if not await installation.starter.is_reachable():
-            raise Unavailable("Temporal cannot be reached")
+        await check_ready(installation)
         return {"status": "ok"}
 
     @app.get("/livez")
@@ -53,6 +49,15 @@ def create_app(installation: Installation) -> FastAPI:
         return {"status": "ok"}
 
     return app
+
+
+async def check_ready(installation: Installation) -> None:
+    """Raises Unavailable unless runs can start."""
+    if installation.engine.stopping:
+        raise Unavailable("this process is stopping")
+    await installation.engine.ledger.transact(controls.read)
+    if not await installation.starter.is_reachable():
+        raise Unavailable("Temporal cannot be reached")
 
 
 def listen(host: str, port: int) -> socket.socket:

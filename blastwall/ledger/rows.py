@@ -289,6 +289,10 @@ class ActionRow(Attempts):
             ActionState.UNKNOWN,
         )
 
+    def can_be_decided(self, now: datetime) -> bool:
+        """It waits for approval, and has not expired."""
+        return self.state is ActionState.AWAITING and self.expires_at is not None and now < self.expires_at
+
     def after_failed_undo(self, undo: Attempts) -> JsonObject:
         """The columns that change. A refusal cannot clear the doubt that an earlier undo left."""
         if undo.doubtful or undo.attempt:

@@ -1,6 +1,6 @@
 """Reading a posted form, and refusing one that another site made the browser send."""
 
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from python_multipart.exceptions import FormParserError
 from starlette.exceptions import HTTPException
@@ -45,8 +45,7 @@ def is_foreign(request: PageRequest) -> bool:
     headers = request.http.headers
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
-    ours = (headers.get("host"), urlsplit(request.settings.link("")).netloc)
-    return "origin" in headers and headers["origin"].partition("://")[2] not in ours
+    return "origin" in headers and not request.is_own_host(headers["origin"].partition("://")[2])
 
 
 async def _parts(request: PageRequest, body: bytes) -> list[tuple[str, str]]:

@@ -116,7 +116,7 @@ class PageRequest:
         """The page of this site that the request came from, or nothing."""
         with suppress(ValueError):
             came = urlsplit(self.http.headers.get("referer", ""))
-            if came.netloc in (self.http.headers.get("host"), urlsplit(self.settings.link("")).netloc):
+            if self.is_own_host(came.netloc):
                 return local(_address(came.path, came.query), "")
         return ""
 
@@ -132,6 +132,13 @@ class PageRequest:
     def is_refresh(self) -> bool:
         """Whether the page's script is asking, and no person."""
         return "x-refresh" in self.http.headers
+
+    def is_own_host(self, host: str) -> bool:
+        return host in (self.http.headers.get("host"), urlsplit(self.settings.link("")).netloc)
+
+    def ticked(self, kind: str) -> list[str]:
+        """The ids of the form's fields that are named `kind:ID`."""
+        return [name.removeprefix(f"{kind}:") for name in self.form if name.startswith(f"{kind}:")]
 
     def back(self, otherwise: str) -> str:
         return local(self.form.get("back") or self.query.get("back"), otherwise)

@@ -16,10 +16,12 @@ from blastwall.ledger.rows import ActionRow, changed
 from blastwall.policies.edits import asks_for_more
 from blastwall.policies.gate import check_tool
 from blastwall.policies.provenance import is_in
+from blastwall.service.access import abilities
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.approvals import versions
 from blastwall.service.approvals.checks import decide, said, standing_of
+from blastwall.service.runs import lookups
 from blastwall.service.runs.showing import show_action
 from blastwall.tools import Context
 from blastwall.tools.definitions import WriteTool
@@ -27,6 +29,16 @@ from blastwall_client.errors import Forbidden, Stale
 from blastwall_client.states import ActionState
 from blastwall_client.verdicts import Decision, Notice
 from blastwall_client.views import Action
+
+
+async def editable(caller: Caller, action_id: str) -> Action:
+    """The write, if the caller may edit it now. `edit` checks again."""
+    action = await lookups.action(caller, action_id)
+    if action.state is not ActionState.AWAITING:
+        raise Stale(f"the write is {action.state}, so it can no longer be edited", code="already_decided")
+    if not (await abilities.over_actions(caller, [action.id]))[action.id].decide:
+        raise Forbidden(f"the policy does not let {caller.user.name} edit this write")
+    return action
 
 
 async def edit(caller: Caller, action_id: str, request: Edit) -> Action:

@@ -22,6 +22,7 @@ _VALUE_CHARS, _MOST_FIELDS = 120, 5
 class Comparison:
     action: Action
     has_changed: bool
+    can_be_decided: bool
     seen: JsonObject
     """The values that differ, as they were. Empty if the digest names no version of the write."""
     now: JsonObject
@@ -37,6 +38,7 @@ async def compare(caller: Caller, digests: Mapping[str, str]) -> list[Comparison
             Comparison(
                 show_action(access, row),
                 not is_present(access, row, digest),
+                row.can_be_decided(tx.now),
                 *_differing(access, row, digest),
             )
             for action_id, digest in digests.items()

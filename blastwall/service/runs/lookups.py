@@ -111,8 +111,7 @@ async def approvals(caller: Caller, chosen: ApprovalFilter) -> Page[Action]:
         )
 
         def is_theirs(row: ActionRow) -> bool:
-            is_open = row.expires_at is not None and tx.now < row.expires_at
-            return is_open and access.tally(row).asks(access.user)
+            return row.can_be_decided(tx.now) and access.tally(row).asks(access.user)
 
         rows, cursor = scan(chosen, lambda *page: _with_proposals(tx, selection, *page), is_theirs)
         return Page(items=show_actions(access, rows), next=cursor)

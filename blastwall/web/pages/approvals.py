@@ -12,7 +12,6 @@ from blastwall.web.page_request import PageRequest
 from blastwall.web.pages.attention import or_outline
 from blastwall.web.rendering import url
 from blastwall.web.routing import Pages
-from blastwall_client.errors import Forbidden, Stale
 from blastwall_client.states import NEVER_HAPPENED, ActionState
 from blastwall_client.views import Action
 
@@ -48,11 +47,7 @@ async def reject(request: PageRequest, action_id: str) -> Response:
 
 @pages.get("/actions/{action_id}/edit")
 async def show_edit(request: PageRequest, action_id: str) -> Response:
-    action = await lookups.action(request.caller, action_id)
-    if action.state is not ActionState.AWAITING:
-        raise Stale(f"the write is {action.state}, so it can no longer be edited", code="already_decided")
-    if not (await abilities.over_actions(request.caller, [action.id]))[action.id].decide:
-        raise Forbidden(f"the policy does not let {request.user} edit this write")
+    action = await edits.editable(request.caller, action_id)
     controls = _controls(request, action, action.args)
     if draft := request.draft:
         seen = await versions.args_seen(request.caller, action.id, draft.fields.get("digest", ""))

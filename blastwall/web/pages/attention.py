@@ -54,9 +54,8 @@ async def show(request: PageRequest) -> Response:
 
 @pages.post("/attention/settle")
 async def settle(request: PageRequest) -> Response:
-    """ "All" means the rows that the page showed."""
-    mark = "row:" if request.form.get("which") == "all" else "tick:"
-    if not (ids := [name.removeprefix(mark) for name in request.form if name.startswith(mark)]):
+    """Settling all means the rows that the page showed."""
+    if not (ids := request.ticked("row" if request.form.get("which") == "all" else "tick")):
         raise InvalidInput("no row is ticked, so nothing was settled")
     asked = request.parse(Settle, "outcome", "note", ids=ids)
     result = await attention.settle(request.caller, asked)

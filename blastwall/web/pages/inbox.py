@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from datetime import UTC, datetime
 
 from starlette.responses import JSONResponse, Response
 
@@ -75,7 +74,7 @@ async def review(request: PageRequest) -> Response:
         return request.go("/approvals")
     compared = await versions.compare(request.caller, _rows_of(draft.fields))
     can = await abilities.over_actions(request.caller, [each.action.id for each in compared])
-    waiting = [each.action for each in compared if _waits(each.action) and can[each.action.id].decide]
+    waiting = [each.action for each in compared if each.can_be_decided and can[each.action.id].decide]
     rows = [action for action in waiting if not action.why_not_asked] or waiting
     kept = {action.id for action in rows}
     outdated = [each for each in compared if each.has_changed or each.action.id not in kept]
@@ -98,11 +97,6 @@ async def _waiting(request: PageRequest) -> tuple[Page[Action], list[Action]]:
     found = await lookups.approvals(request.caller, chosen)
     everything = found if chosen == _EVERYTHING else await lookups.approvals(request.caller, _EVERYTHING)
     return found, everything.items
-
-
-def _waits(action: Action) -> bool:
-    is_open = action.expires_at is not None and datetime.now(UTC) < action.expires_at
-    return action.state is ActionState.AWAITING and is_open
 
 
 def _rows_of(form: Mapping[str, str]) -> dict[str, str]:

@@ -33,21 +33,20 @@ async def choose(request: PageRequest) -> Response:
 
 @pages.post("/undo/preview")
 async def preview(request: PageRequest) -> Response:
-    runs = [*request.form.get("runs", "").replace(",", " ").split(), *_ticked(request, "run")]
+    runs = [*request.form.get("runs", "").replace(",", " ").split(), *request.ticked("run")]
     if "choose_runs" in request.form and not runs:
         raise InvalidInput("tick the runs that you want to undo")
     how = {name: name in request.form for name in ("force", "merge")}
     chosen = {"runs": runs, "actions": request.form.get("actions", "").split()}
     asked = request.parse(
-        Undo, *_SELECTION, "reason", dry_run=True, wait=0, leave_out=_ticked(request, "out"), **chosen, **how
+        Undo, *_SELECTION, "reason", dry_run=True, wait=0, leave_out=request.ticked("out"), **chosen, **how
     )
     run = await undos.undo(request.caller, asked)
     if len(run.undo) <= _SHORT_LIST:
         await lookups.run(request.caller, run.id, _SHORT_WAIT_SECONDS)
     back = request.back("")
-    if (
-        request.form.get("page", "").partition("?")[0] == "/undo"
-    ):  # The way back leads to the selection as it was typed.
+    # The way back leads to the selection as it was typed.
+    if request.form.get("page", "").partition("?")[0] == "/undo":
         back = url("/undo", **{name: request.form.get(name) for name in (*_SELECTION, "runs", "zone")})
     return request.go(url("/undo", run.id, back=back))
 
@@ -62,7 +61,7 @@ async def show_preview(request: PageRequest, run_id: str) -> Response:
 
 @pages.post("/undo")
 async def confirm(request: PageRequest) -> Response:
-    left_out = _ticked(request, "out")
+    left_out = request.ticked("out")
     asked = request.parse(Undo, "reason", preview=request.form.get("run"), leave_out=left_out)
     run = await undos.undo(request.caller, asked)
     is_other = not {item.action for item in run.undo}.isdisjoint(left_out)
@@ -72,7 +71,7 @@ async def confirm(request: PageRequest) -> Response:
 
 @pages.post("/undo/dismiss")
 async def dismiss(request: PageRequest) -> Response:
-    left_out = set(_ticked(request, "out"))
+    left_out = set(request.ticked("out"))
     ids = [each for each in request.form.get("stuck", "").split() if each not in left_out]
     if not ids:
         raise InvalidInput("every conflict is left out, so there is nothing to let stay")
@@ -84,8 +83,3 @@ async def dismiss(request: PageRequest) -> Response:
     if refusal := next(iter(result.refused.values()), None):
         raise Stale(f"{said} The first of the other {len(result.refused):,} was refused: {refusal.message}")
     return request.go(request.back("/attention"), said)
-
-
-def _ticked(request: PageRequest, kind: str) -> list[str]:
-    """The ids of the boxes that are named `kind:ID`."""
-    return [name.removeprefix(f"{kind}:") for name in request.form if name.startswith(f"{kind}:")]
