@@ -6,6 +6,7 @@ from functools import partial
 from blastwall.domain.values import Json, JsonObject, agree, same_field
 from blastwall.domain.verdicts import Proposal
 from blastwall.engine.engine import Engine
+from blastwall.engine.receipts import STANDING
 from blastwall.ledger import people, records, runs
 from blastwall.ledger.history import history_before
 from blastwall.ledger.rows import ActionRow, UndoRow
@@ -31,7 +32,7 @@ STAYING = (_S.APPLIED, _S.DISMISSED)
 
 def obstacle(tx: Transaction, tool: WriteTool | None, action: ActionRow, *, force: bool) -> Obstacle | None:
     """Why the action cannot be undone, judged by the action alone."""
-    if action.state is not _S.APPLIED and action.state not in UNDO_STUCK:
+    if action.state not in STANDING:
         outcome, message = _BY_STATE.get(action.state, (_O.STAYS, "It never happened."))
         return outcome, Notice(code=action.state, message=message)
     if tool is None or not tool.has("undo"):

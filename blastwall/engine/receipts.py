@@ -24,6 +24,7 @@ from blastwall_client.verdicts import Notice
 NO_RECEIPT = "no_receipt"
 """In the outcome of a write that a person resolved as applied, when no receipt was given or found."""
 STANDING = UNDO_STUCK | {ActionState.APPLIED}
+"""The states of a write that was done, and that an undo can still take back."""
 _DUPLICATE = Notice(code="duplicate", message="Another try of this write was done too, so it was done twice.")
 
 

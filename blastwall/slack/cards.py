@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from blastwall.domain.people import is_role
+from blastwall.engine.receipts import STANDING
 from blastwall.ledger.chat import MessageRow
 from blastwall.service.approvals.chat_decisions import version_of
 from blastwall.service.notifications.chat_context import MessageContext
 from blastwall.slack import blocks, wording
 from blastwall.slack.blocks import Block, one_line
-from blastwall_client.states import UNDO_STUCK, ActionState
+from blastwall_client.states import ActionState
 from blastwall_client.views import Action, Notification
 
 Link = Callable[[str], str]
@@ -109,7 +110,7 @@ def _terms(context: MessageContext, waiting: Sequence[Action]) -> Block:
     if others := len(context.message.action_ids) - len(waiting):
         parts.append(f"{others} more of this message no longer {'waits' if others == 1 else 'wait'} here")
     expiry = min((action.expires_at for action in waiting if action.expires_at), default=None)
-    if expiry is None or any(action.held_up and action.held_up.code == "halted" for action in waiting):
+    if expiry is None or any(action.is_halted for action in waiting):
         return blocks.small(" · ".join(parts))
     return blocks.dated(" · ".join([*parts, "Expires"]), expiry)
 
@@ -172,8 +173,7 @@ def _follow_ups(context: MessageContext) -> list[Block]:
     if again and context.in_full and len(value := reference_to(context.message, again)) <= _VALUE_CHARS:
         label = f"Propose {len(again)} again" if len(actions) > 1 else "Propose again"
         found.append(blocks.button(label, "again", value=value))
-    stands = UNDO_STUCK | {ActionState.APPLIED}
-    if context.may_undo and any(each.state in stands and each.undoable for each in actions):
+    if context.may_undo and any(each.state in STANDING and each.undoable for each in actions):
         found.append(blocks.button("Undo", "undo", value=context.message.id))
     return found
 

@@ -21,7 +21,7 @@ from blastwall.service.access.visibility import Viewer
 from blastwall_client.states import ActionState
 
 _AT_ONCE = 50
-_WITH_BUTTONS = ("approval_requested", "approval_escalated")  # A reminder is a plain message.
+_ASKING = ("approval_requested", "approval_escalated")  # A reminder only points to an earlier request.
 # A run sends somebody this many messages of one kind, and then gathers its writes in shared ones.
 _SINGLY, _WINDOW, _GATHERING = 3, timedelta(minutes=10), timedelta(seconds=3)
 _MOST_WRITES = 100
@@ -46,7 +46,7 @@ class Router:
         """Turn new notifications into messages. Returns whether there may be more."""
         rows = chat.take(self._tx, _AT_ONCE)
         for told in rows:
-            if told.kind in _WITH_BUTTONS:
+            if told.kind in _ASKING:
                 asked = [each for each in runs.actions_of(self._tx, told.run_id) if _is_asked_by(told, each)]
                 self._ask(told.recipient, asked)
             else:
