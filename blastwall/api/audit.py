@@ -18,25 +18,25 @@ _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 
 @router.get("/audit/export", response_class=StreamingResponse)
 async def export_record(caller: SignedIn, request: Annotated[audit.Export, Query()]) -> StreamingResponse:
-    """One run, or every run with an event in the time span. It seals first."""
+    """Export one run, or every run with an event in the time span, as a signed file. It seals first."""
     return _download("audit", request.format, await exports.export(caller, request))
 
 
 @router.get("/audit/report", response_class=StreamingResponse)
 async def report_writes(caller: SignedIn, request: Annotated[audit.Report, Query()]) -> StreamingResponse:
-    """One row for each write that the caller may audit, oldest first."""
+    """Download one row for each write that you may audit, oldest first."""
     return _download("writes", request.format, await report.report(caller, request))
 
 
 @router.post("/audit/find")
 async def find_subject(caller: SignedIn, request: audit.Find) -> audit.Findings:
-    """Where one person is named. It is a POST, so that no log of URLs gets their identifiers."""
+    """Find where one person is named. It is a POST, so that no log of URLs gets their identifiers."""
     return await subjects.find(caller, request)
 
 
 @router.post("/audit/find/export", response_class=StreamingResponse)
 async def export_subject(caller: SignedIn, request: audit.Find) -> StreamingResponse:
-    """The findings on the first line, and then all that they point to."""
+    """Download the findings about one person, and after that first line all that they point to."""
     return _download("subject", "jsonl", await subjects.export(caller, request))
 
 
@@ -48,11 +48,13 @@ async def verify_record(caller: SignedIn, request: audit.Verify) -> audit.Verifi
 
 @router.get("/audit/key")
 async def get_signing_key(caller: SignedIn) -> audit.SigningKey:
+    """Get the public key that signs checkpoints and exports."""
     return checkpoints.key(caller)
 
 
 @router.post("/audit/seal")
 async def seal_record(caller: SignedIn) -> audit.Checkpoint:
+    """Seal the newest events now, and get the newest checkpoint."""
     return await checkpoints.seal(caller)
 
 
@@ -60,12 +62,13 @@ async def seal_record(caller: SignedIn) -> audit.Checkpoint:
 async def list_checkpoints(
     caller: SignedIn, paging: Annotated[TracePaging, Query()]
 ) -> Page[audit.Checkpoint]:
-    """Those after the number `cursor`, oldest first."""
+    """List the checkpoints after the number `cursor`, oldest first."""
     return await checkpoints.listed(caller, paging)
 
 
 @router.get("/audit/controls")
 async def check_controls(caller: SignedIn, period: Annotated[Between, Query()]) -> audit.ControlReport:
+    """List what should never have happened, such as a write that was sent without its approval."""
     return await controls.controls(caller, period)
 
 
@@ -73,27 +76,31 @@ async def check_controls(caller: SignedIn, period: Annotated[Between, Query()]) 
 async def list_changes(
     caller: SignedIn, chosen: Annotated[audit.ChangeFilter, Query()]
 ) -> Page[audit.ControlChange]:
-    """Past halts, changes of standing and versions of the policy, newest first."""
+    """List past halts, changes of standing and versions of the policy, newest first."""
     return await changes.changes(caller, chosen)
 
 
 @router.post("/audit/erase")
 async def erase_content(caller: SignedIn, request: audit.Erase) -> audit.Erasure:
+    """Erase a user's content, a customer's, or all past a retention period. It cannot be taken back."""
     return await erasure.erase(caller, request)
 
 
 @router.get("/audit/holds")
 async def list_holds(caller: SignedIn) -> Page[audit.Hold]:
+    """List the legal holds in force."""
     return await holds.listed(caller)
 
 
 @router.post("/audit/holds")
 async def place_hold(caller: SignedIn, request: audit.PlaceHold) -> audit.Hold:
+    """Place a legal hold. Nothing that it covers is erased."""
     return await holds.place(caller, request)
 
 
 @router.post("/audit/holds/{hold_id}/release")
 async def release_hold(caller: SignedIn, hold_id: str, request: audit.ReleaseHold) -> audit.Hold:
+    """Lift a legal hold."""
     return await holds.release(caller, hold_id, request)
 
 

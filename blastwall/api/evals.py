@@ -14,7 +14,7 @@ router = v1_router()
 
 @router.get("/runs/{run_id}/recording")
 async def get_recording(caller: SignedIn, run_id: str) -> Recording:
-    """An ended run, with all that it takes to play it again."""
+    """Get an ended run, with all that it takes to play it again."""
     return await recording.recording_of(caller, run_id)
 
 
@@ -32,4 +32,5 @@ async def rehearse(caller: SignedIn, request: ReplayRequest) -> RunTrace:
 
 @router.get("/stats")
 async def get_stats(caller: SignedIn, chosen: Annotated[Traffic, Query()]) -> Stats:
+    """Count how live runs went: endings, missteps, writes, routes, hops, tokens and cost."""
     return await stats.stats(caller, chosen)

@@ -11,7 +11,8 @@ from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessColle
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from blastwall.api.server import check_ready, serving
+from blastwall.api.health import check_ready
+from blastwall.api.server import serving
 from blastwall.infra.telemetry import Work, observing
 from blastwall.ledger import controls, gauges
 from blastwall.ledger.gauges import Gauges

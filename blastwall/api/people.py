@@ -7,7 +7,7 @@ from sse_starlette import EventSourceResponse
 from starlette.responses import Response
 
 from blastwall.api.events import event_stream
-from blastwall.api.routing import PersonOrAgent, SignedIn, v1_router
+from blastwall.api.routing import FileName, PersonOrAgent, SignedIn, ThreadName, v1_router
 from blastwall.domain import requests
 from blastwall.service.access import connections
 from blastwall.service.approvals import fatigue
@@ -27,6 +27,7 @@ from blastwall_client.views import (
 )
 
 router = v1_router()
+_InThread = Annotated[requests.Name | None, Query(description="One of your threads. All, if not given.")]
 _Span = Annotated[requests.Span, Query()]
 
 
@@ -38,11 +39,14 @@ _STREAM = {"content": {"text/event-stream": {"schema": _EVENT}}}
 async def follow_run(
     caller: PersonOrAgent,
     run_id: str,
-    after: Annotated[int, Query(ge=0, lt=2**31)] = 0,
-    last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
-    partial: bool = False,
+    after: Annotated[int, Query(ge=0, lt=2**31, description="Begin after the event with this `seq`.")] = 0,
+    last_event_id: Annotated[int, Header(ge=0, lt=2**31, description="The same as `after`.")] = 0,
+    partial: Annotated[bool, Query(description="Also send `partial` events.")] = False,
 ) -> EventSourceResponse:
-    """Server-sent events: `trace` for each event of the trace, and `status`. It ends with the run.
+    """Follow a run as server-sent events: `trace` for each event of the trace, and `status`.
+
+    The stream ends with the run or after five minutes, and can be resumed. A comment every 15 seconds keeps
+    proxies from closing it.
 
     With `partial`, the requester also gets `partial` events: the unchecked text that the model is writing.
     """
@@ -51,6 +55,7 @@ async def follow_run(
 
 @router.post("/runs/{run_id}/answer")
 async def answer_question(caller: SignedIn, run_id: str, request: requests.Answer) -> Run:
+    """Answer the question that the agent has asked."""
     return await threads.answer(caller, run_id, request)
 
 
@@ -68,6 +73,7 @@ async def dismiss_run(caller: SignedIn, run_id: str, request: requests.Remark) -
 
 @router.get("/attention")
 async def get_attention(caller: SignedIn) -> Attention:
+    """List what needs a person, such as unknown outcomes, stuck undos and hand-offs."""
     return await attention.needed(caller)
 
 
@@ -79,12 +85,13 @@ async def settle(caller: SignedIn, request: requests.Settle) -> Settlement:
 
 @router.get("/threads")
 async def list_threads(caller: SignedIn) -> Page[Thread]:
+    """List your threads."""
     return await threads.threads(caller)
 
 
 @router.get("/memory")
-async def get_memory(caller: SignedIn, thread: requests.Name) -> Memory:
-    """What one of your threads has settled."""
+async def get_memory(caller: SignedIn, thread: ThreadName) -> Memory:
+    """Show what one of your threads remembers."""
     return await memory.show(caller, thread)
 
 
@@ -96,43 +103,47 @@ async def remember(caller: SignedIn, request: requests.Remember) -> Memory:
 
 @router.delete("/memory")
 async def forget(caller: SignedIn, request: Annotated[requests.Forget, Query()]) -> Memory:
-    """One entry, or with no `id` all of them and the last exchange."""
+    """Forget one entry of a thread's memory, or with no `id` all of them and the last exchange."""
     return await memory.forget(caller, request)
 
 
 @router.get("/uploads")
-async def list_uploads(caller: SignedIn, thread: requests.Name | None = None) -> Page[Upload]:
-    """Your files, in one thread or in all."""
+async def list_uploads(caller: SignedIn, thread: _InThread = None) -> Page[Upload]:
+    """List the files that you have attached, with their expiry."""
     return await uploads.uploads(caller, thread)
 
 
 @router.delete("/uploads")
-async def remove_upload(caller: SignedIn, thread: requests.Name, name: requests.Target) -> Page[Upload]:
-    """Gives those that are left in the thread."""
+async def remove_upload(caller: SignedIn, thread: ThreadName, name: FileName) -> Page[Upload]:
+    """Remove a file that you have attached. The answer has those that are left in the thread."""
     return await uploads.remove(caller, thread, name)
 
 
 @router.get("/approvers")
 async def list_approvers(caller: SignedIn, span: _Span) -> Page[ApproverLoad]:
+    """List each approver's confirmations a day and time to decide."""
     return await fatigue.approvers(caller, span)
 
 
 @router.get("/tools/{name}/days")
 async def list_tool_days(caller: SignedIn, name: str, span: _Span) -> Page[ToolDay]:
+    """Count a tool's writes by day, and what has become of them."""
     return await fatigue.tool_days(caller, name, span)
 
 
 @router.get("/connections")
 async def list_connections(caller: SignedIn) -> Page[Connection]:
+    """List your accounts in outside systems, and whether each is connected."""
     return await connections.connections(caller)
 
 
 @router.post("/connections/{name}")
 async def connect(caller: SignedIn, name: str, request: requests.PersonalToken) -> Page[Connection]:
-    """Store the caller's personal token. OAuth needs a browser, at /connect."""
+    """Store your personal token for an outside system. OAuth needs a browser, at `/connect`."""
     return await connections.set_token(caller, name, request)
 
 
 @router.delete("/connections/{name}")
 async def disconnect(caller: SignedIn, name: str) -> Page[Connection]:
+    """Delete your stored credential for an outside system."""
     return await connections.disconnect(caller, name)

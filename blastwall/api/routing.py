@@ -4,11 +4,12 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from blastwall.api.problems import MEDIA_TYPE, Problem
 from blastwall.api.slashes import decode_parameters
+from blastwall.domain.requests import Name, Target
 from blastwall.infra.telemetry import traceparent
 from blastwall.ledger.rows import TokenKind
 from blastwall.service.access.caller import Caller, sign_in
@@ -39,6 +40,8 @@ def _holder_of(kind: TokenKind) -> Any:
 SignedIn = Annotated[Caller, _holder_of(TokenKind.API)]
 PersonOrAgent = Annotated[Caller, _holder_of(TokenKind.AGENT)]
 """Only for what an outside agent needs to drive a run."""
+ThreadName = Annotated[Name, Query(description="One of your threads.")]
+FileName = Annotated[Target, Query(description="The file's name.")]
 
 
 def v1_router() -> APIRouter:

@@ -10,54 +10,38 @@ from importlib.metadata import version
 import uvicorn
 from fastapi import FastAPI
 
-from blastwall.api import audit, documents, evals, hooks, people, routes
+from blastwall.api import audit, documents, evals, health, hooks, people, routes
+from blastwall.api.description import DescribedApp
 from blastwall.api.intake import Intake
 from blastwall.api.measuring import Measuring
 from blastwall.api.problems import answer_with_problems
 from blastwall.api.slashes import KeepSlashes
-from blastwall.ledger import controls
+from blastwall.service.triggers.webhooks import Webhooks
 from blastwall.wiring import Installation
 from blastwall_client.errors import Unavailable
 
 _STOP_SECONDS = 5
 
 
-def create_app(installation: Installation) -> FastAPI:
+def routed_app() -> FastAPI:
+    """The routes alone, which is enough for their OpenAPI document."""
     # The interactive pages load their scripts from a CDN, so only the OpenAPI document is served.
-    app = FastAPI(title="Blastwall", version=version("blastwall"), docs_url=None, redoc_url=None)
+    app = DescribedApp(title="Blastwall", version=version("blastwall"), docs_url=None, redoc_url=None)
+    for module in (routes, documents, people, audit, evals, health):
+        app.include_router(module.router)
+    app.include_router(hooks.router, responses=routes.router.responses)
+    return app
+
+
+def create_app(installation: Installation) -> FastAPI:
+    app = routed_app()
     app.state.installation = installation
+    app.state.webhooks = Webhooks(installation.engine, installation.starter)
     app.add_middleware(KeepSlashes)
     app.add_middleware(Intake)
     app.add_middleware(Measuring)
     answer_with_problems(app)
-    app.include_router(routes.router)
-    app.include_router(documents.router)
-    app.include_router(people.router)
-    app.include_router(audit.router)
-    app.include_router(evals.router)
-    app.include_router(hooks.router_for(installation), responses=routes.router.responses)
-
-    @app.get("/healthz")
-    async def health() -> dict[str, str]:
-        """200 once runs can start."""
-        await check_ready(installation)
-        return {"status": "ok"}
-
-    @app.get("/livez")
-    async def liveness() -> dict[str, str]:
-        """200 while requests are served. Deciding and halting do not need Temporal."""
-        return {"status": "ok"}
-
     return app
-
-
-async def check_ready(installation: Installation) -> None:
-    """Raises Unavailable unless runs can start."""
-    if installation.engine.stopping:
-        raise Unavailable("this process is stopping")
-    await installation.engine.ledger.transact(controls.read)
-    if not await installation.starter.is_reachable():
-        raise Unavailable("Temporal cannot be reached")
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -29,12 +29,16 @@ def attention(as_json: AsJson = False) -> None:
 
 
 def resolve(
-    action_ids: Annotated[list[str] | None, typer.Argument(metavar="ACTION...")] = None,
+    action_ids: Annotated[
+        list[str] | None, typer.Argument(metavar="ACTION...", help="The writes, unless you give --all.")
+    ] = None,
     *,
     outcome: Annotated[_Outcome, typer.Argument(help="What you found in the receiver.")],
     every: Annotated[bool, typer.Option("--all", help="Every unknown write that you may see.")] = False,
     tool: ToolName = None,
-    receipt: Annotated[str | None, typer.Option(help="JSON, if a later undo needs the receipt.")] = None,
+    receipt: Annotated[
+        str | None, typer.Option(help="The receipt as JSON, if a later undo needs it.")
+    ] = None,
     note: Note = None,
     yes: Yes = False,
     as_json: AsJson = False,
@@ -65,7 +69,7 @@ def resolve(
 
 
 def propose_again(
-    action_ids: Annotated[list[str], typer.Argument(metavar="ACTION...")],
+    action_ids: Annotated[list[str], typer.Argument(metavar="ACTION...", help="The ids of the writes.")],
     note: Note = None,
     as_json: AsJson = False,
 ) -> None:
@@ -84,7 +88,9 @@ def propose_again(
 
 def notifications(
     everything: Annotated[bool, typer.Option("--all", help="Also read ones, and decided requests.")] = False,
-    mark_read: Annotated[bool, typer.Option("--mark-read", help="Those that are listed.")] = False,
+    mark_read: Annotated[
+        bool, typer.Option("--mark-read", help="Mark those that are listed as read.")
+    ] = False,
     limit: Annotated[int, typer.Option(min=1, max=limits.PAGE_ITEMS, help="The most to list.")] = 50,
     as_json: AsJson = False,
 ) -> None:

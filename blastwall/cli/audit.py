@@ -46,11 +46,13 @@ class _Format(StrEnum):
 @app.command()
 def export(
     to: Annotated[Path, typer.Option("--output", "-o", dir_okay=False, help="The file to write.")],
-    run: Annotated[str | None, typer.Argument(help="Every run of the time span, if not given.")] = None,
+    run: Annotated[str | None, typer.Argument(help="One run. All of the time span, if not given.")] = None,
     run_option: Annotated[str | None, typer.Option("--run", help="The same as the argument.")] = None,
     since: Since = None,
     until: Until = None,
-    file_format: Annotated[_Format | None, typer.Option("--format", help="By the file's name.")] = None,
+    file_format: Annotated[
+        _Format | None, typer.Option("--format", help="The format. The file's name decides, if not given.")
+    ] = None,
 ) -> None:
     """Write a run, or a time span, to a signed file that can be verified anywhere."""
     from blastwall.cli.rendering.lines import say
@@ -63,12 +65,13 @@ def export(
 
 @app.command()
 def report(
-    run: Annotated[str | None, typer.Argument(help="Every run of the time span, if not given.")] = None,
+    run: Annotated[str | None, typer.Argument(help="One run. All of the time span, if not given.")] = None,
     run_option: Annotated[str | None, typer.Option("--run", help="The same as the argument.")] = None,
     since: Since = None,
     until: Until = None,
     to: Annotated[
-        Path | None, typer.Option("--output", "-o", dir_okay=False, help="Standard output, if not given.")
+        Path | None,
+        typer.Option("--output", "-o", dir_okay=False, help="The file to write, if not standard output."),
     ] = None,
     file_format: Annotated[
         _Format | None, typer.Option("--format", help="CSV, unless the file's name ends in .jsonl.")
@@ -156,7 +159,9 @@ def seal() -> None:
 
 
 @app.command()
-def checkpoints(after: Annotated[int, typer.Option(min=0, help="The last one that you have.")] = 0) -> None:
+def checkpoints(
+    after: Annotated[int, typer.Option(min=0, help="The number of the last one that you have.")] = 0,
+) -> None:
     """Print the checkpoints, one a line, to keep elsewhere."""
     for checkpoint in client().audit_checkpoints(after=after):
         typer.echo(checkpoint.model_dump_json())
@@ -176,7 +181,7 @@ def controls(since: Since = None, until: Until = None, as_json: AsJson = False) 
 
 @app.command()
 def changes(
-    about: _About | None = None,
+    about: Annotated[_About | None, typer.Option(help="Only changes of this kind.")] = None,
     tool: ToolName = None,
     since: Since = None,
     until: Until = None,
@@ -225,9 +230,9 @@ def erase(
 @app.command()
 def hold(
     reason: _Reason,
-    user: Annotated[str | None, typer.Option(help="With every run in which they acted.")] = None,
-    run: Annotated[str | None, typer.Option(help="With its undos.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Everything.")] = False,
+    user: Annotated[str | None, typer.Option(help="Hold a user, with every run in which they acted.")] = None,
+    run: Annotated[str | None, typer.Option(help="Hold a run, with its undos.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Hold everything.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Place a legal hold. Nothing that it covers is erased."""
@@ -247,7 +252,9 @@ def holds(as_json: AsJson = False) -> None:
 
 @app.command()
 def release(
-    hold_id: Annotated[str, typer.Argument(metavar="HOLD")], reason: _Reason, as_json: AsJson = False
+    hold_id: Annotated[str, typer.Argument(metavar="HOLD", help="The id of the hold.")],
+    reason: _Reason,
+    as_json: AsJson = False,
 ) -> None:
     """Lift a legal hold."""
     from blastwall.cli.rendering.lines import say

@@ -13,7 +13,10 @@ policy = typer.Typer(
     help="Check and test the policy, see what it bounds, or ask why a call is refused.", no_args_is_help=True
 )
 
-_OneOrAll = Annotated[str | None, typer.Argument(metavar="[TOOL]", help="All writes, if not given.")]
+_Tool = Annotated[str, typer.Argument(help="The name of a write tool.")]
+_OneOrAll = Annotated[
+    str | None, typer.Argument(metavar="[TOOL]", help="One write tool. All writes, if not given.")
+]
 
 
 def halt(name: _OneOrAll = None, tool: ToolName = None, note: Note = None, as_json: AsJson = False) -> None:
@@ -31,7 +34,8 @@ def resume(name: _OneOrAll = None, tool: ToolName = None, note: Note = None, as_
 
 
 def approvers(
-    days: Annotated[int, typer.Option(min=1, help="How far to look back.")] = 30, as_json: AsJson = False
+    days: Annotated[int, typer.Option(min=1, help="How many days to look back.")] = 30,
+    as_json: AsJson = False,
 ) -> None:
     """Show each approver's confirmations a day and time to decide."""
     from blastwall.cli.rendering.controls import print_approvers
@@ -48,7 +52,7 @@ def list_tools(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 @tools.command()
-def promote(tool: str, agent: Agent = None, note: Note = None, as_json: AsJson = False) -> None:
+def promote(tool: _Tool, agent: Agent = None, note: Note = None, as_json: AsJson = False) -> None:
     """End a tool's supervision. Before its streak has earned that, it takes a --reason."""
     from blastwall.cli.rendering.controls import print_tools
 
@@ -56,7 +60,7 @@ def promote(tool: str, agent: Agent = None, note: Note = None, as_json: AsJson =
 
 
 @tools.command()
-def demote(tool: str, agent: Agent = None, note: Note = None, as_json: AsJson = False) -> None:
+def demote(tool: _Tool, agent: Agent = None, note: Note = None, as_json: AsJson = False) -> None:
     """Put a tool under supervision, so that a person confirms every call."""
     from blastwall.cli.rendering.controls import print_tools
 
@@ -65,7 +69,9 @@ def demote(tool: str, agent: Agent = None, note: Note = None, as_json: AsJson = 
 
 @policy.command()
 def check(
-    file: Annotated[Path | None, typer.Argument(help="The project's own, if not given.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="A policy file. The project's own, if not given.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say what is wrong with a policy file, by line. Exits with 1 if a line is broken or wrong."""
@@ -78,7 +84,9 @@ def check(
 @policy.command("test")
 def run_cases(
     file: Annotated[Path, typer.Argument(help="A TOML file of cases.")],
-    draft: Annotated[Path | None, typer.Option("--policy", help="The project's own, if not given.")] = None,
+    draft: Annotated[
+        Path | None, typer.Option("--policy", help="A draft. The project's own, if not given.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Put a file of cases to the policy, with no server. Exits with 1 if any fails."""
@@ -92,7 +100,7 @@ def run_cases(
 def radius(
     file: Annotated[Path | None, typer.Argument(help="A draft. The project's own, if not given.")] = None,
     user: Annotated[str | None, typer.Option(help="A person, or a role. Everybody, if not given.")] = None,
-    agent: Annotated[str | None, typer.Option(help="Every agent, if not given.")] = None,
+    agent: Annotated[str | None, typer.Option(help="One agent. Every agent, if not given.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the most that a hostile agent could do with nobody asked, in a run and in a day."""
@@ -104,12 +112,14 @@ def radius(
 @policy.command()
 def explain(
     subject: Annotated[str, typer.Argument(metavar="ACTION|TOOL", help="A past action's id, or a tool.")],
-    user: Annotated[str | None, typer.Option(help="You, if not given.")] = None,
+    user: Annotated[
+        str | None, typer.Option(help="The person whom the call is for. You, if not given.")
+    ] = None,
     agent: Agent = None,
     args: Args = None,
     target: Target = None,
     attributes: Annotated[
-        str | None, typer.Option(help="As JSON: those of --target, or one row of a read.")
+        str | None, typer.Option(help="The attributes of --target, or one row of a read, as JSON.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -128,7 +138,12 @@ def explain(
 
 
 @policy.command()
-def simulate(file: Path, since: Since = "30d", until: Until = None, as_json: AsJson = False) -> None:
+def simulate(
+    file: Annotated[Path, typer.Argument(help="The new policy's file.")],
+    since: Since = "30d",
+    until: Until = None,
+    as_json: AsJson = False,
+) -> None:
     """Show which past writes a new policy would deny, ask or let through, and which reads it would change."""
     from blastwall.cli.rendering.controls import print_simulation
     from blastwall.domain import limits
@@ -140,8 +155,8 @@ def simulate(file: Path, since: Since = "30d", until: Until = None, as_json: AsJ
 
 @policy.command()
 def who_can(
-    tool: str,
-    target: Annotated[str, typer.Argument(metavar="OBJECT")],
+    tool: _Tool,
+    target: Annotated[str, typer.Argument(metavar="OBJECT", help='A record, such as "customer/42".')],
     at: Annotated[str | None, typer.Option(help="A past time, as --since. Now, if not given.")] = None,
     as_json: AsJson = False,
 ) -> None:

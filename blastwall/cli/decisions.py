@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     from blastwall.client import Client
     from blastwall_client.views import Action
 
-_ActionId = Annotated[str, typer.Argument(metavar="ACTION")]
-_SEVERAL = typer.Argument(metavar="ACTION|RUN...", help="A run means its writes that wait.")
+_ActionId = Annotated[str, typer.Argument(metavar="ACTION", help="The id of the write.")]
+_SEVERAL = typer.Argument(
+    metavar="ACTION|RUN...", help="Writes, or runs, which stand for their writes that wait."
+)
 _Several = Annotated[list[str] | None, _SEVERAL]
 _MinAmount = Annotated[str | None, typer.Option(help="Only writes of at least this amount.")]
 _MaxAmount = Annotated[str | None, typer.Option(help="Only writes of at most this amount.")]
@@ -32,7 +34,7 @@ _Digest = Annotated[
 ]
 _Digests = Annotated[
     list[str] | None,
-    typer.Option("--digest", help="Of the write as you saw it. Repeat it for each write."),
+    typer.Option("--digest", help="The write's digest as you saw it. Repeat it for each write."),
 ]
 _RUN_PREFIX = "run_"
 
@@ -58,7 +60,7 @@ def approve(
     rejected: Annotated[
         list[str] | None, typer.Option("--reject", metavar="ACTION", help="Reject this one in the same step.")
     ] = None,
-    reject_note: Annotated[str | None, typer.Option(help="For those that are rejected.")] = None,
+    reject_note: Annotated[str | None, typer.Option(help="The note for those that are rejected.")] = None,
     tool: ToolName = None,
     user: User = None,
     min_amount: _MinAmount = None,
@@ -115,7 +117,8 @@ def reject(
 def edit(
     action_id: _ActionId,
     changes: Annotated[
-        list[str] | None, typer.Option("--set", metavar="FIELD=VALUE", help="Change a field.")
+        list[str] | None,
+        typer.Option("--set", metavar="FIELD=VALUE", help="Change a field. Repeat it for more."),
     ] = None,
     args: Args = None,
     digest: _Digest = None,

@@ -20,25 +20,28 @@ class _DateOrder(StrEnum):
 
 def ingest(
     paths: Annotated[list[Path] | None, typer.Argument(metavar="PATH...", help="Files and folders.")] = None,
-    collection: Annotated[str | None, typer.Option(help=f'"{_DEFAULT}", if not given.')] = None,
+    collection: Annotated[str | None, typer.Option(help=f'The collection, if not "{_DEFAULT}".')] = None,
     readers: Annotated[
-        str | None, typer.Option(help='Such as "ana,role:legal". For new files, everybody if not given.')
+        str | None,
+        typer.Option(
+            help='Who may read them, such as "ana,role:legal". For new files, everybody if not given.'
+        ),
     ] = None,
     table: Annotated[
         bool, typer.Option("--table", help="Make CSV, XLSX or JSON Lines rows the collection's own records.")
     ] = False,
     encoding: Annotated[
         str | None,
-        typer.Option(help='Of every text file, such as "cp1251". Detected for each, if not given.'),
+        typer.Option(help='The encoding of every text file, such as "cp1251". Or it is detected for each.'),
     ] = None,
     date_order: Annotated[
-        _DateOrder | None, typer.Option(help="If a table's own dates do not show it.")
+        _DateOrder | None, typer.Option(help="Day or month first, if a table's own dates do not show it.")
     ] = None,
     decimal: Annotated[
-        str | None, typer.Option(help='"." or ",", if a table\'s numbers do not show it.')
+        str | None, typer.Option(help='The decimal mark, "." or ",", if a table\'s numbers do not show it.')
     ] = None,
     sheet: Annotated[
-        str | None, typer.Option(help="With --table. The first with rows, if not given.")
+        str | None, typer.Option(help="With --table: the sheet. The first with rows, if not given.")
     ] = None,
     remove: Annotated[
         bool, typer.Option("--remove", help="Remove these. With no PATH, the whole --collection.")
@@ -85,8 +88,10 @@ def ingest(
 
 
 def search(
-    query: str,
-    collection: Annotated[str | None, typer.Option(help="All that you may read, if not given.")] = None,
+    query: Annotated[str, typer.Argument(help="What to look for.")],
+    collection: Annotated[
+        str | None, typer.Option(help="One collection. All that you may read, if not given.")
+    ] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most passages to list.")] = 10,
     as_json: AsJson = False,
 ) -> None:

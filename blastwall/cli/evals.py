@@ -18,12 +18,15 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Keep runs as tasks, and grade the agent on them.", no_args_is_help=True)
 
 _FOLDER = Path("evals")
-_RunId = Annotated[str, typer.Argument(metavar="RUN")]
+_RunId = Annotated[str, typer.Argument(metavar="RUN", help="The id of a run that has ended.")]
 _Agent = Annotated[str | None, typer.Option(help="Another agent, with its tools, instructions and budget.")]
-_Planner = Annotated[PlannerKind | None, typer.Option(help="`external` makes the recorded calls again.")]
+_Planner = Annotated[
+    PlannerKind | None, typer.Option(help="Another planner. `external` makes the recorded calls again.")
+]
 _Model = Annotated[str | None, typer.Option(help="Another model that the config names.")]
 _Instructions = Annotated[
-    Path | None, typer.Option("--instructions", "--prompt", help="A file, in place of the agent's own.")
+    Path | None,
+    typer.Option("--instructions", "--prompt", help="A file of instructions, in place of the agent's own."),
 ]
 _Policy = Annotated[Path | None, typer.Option(help="A policy file, in place of the present one.")]
 
@@ -61,7 +64,9 @@ def stats(
 @app.command()
 def add(
     run_id: _RunId,
-    name: Annotated[str | None, typer.Option(help="Of the task and its files. The run's id if none.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The name of the task and its files. The run's id, if not given.")
+    ] = None,
     folder: Annotated[Path, typer.Option(help="Where the tasks are kept.")] = _FOLDER,
     force: Annotated[bool, typer.Option("--force", help="Replace a task of that name.")] = False,
     as_json: AsJson = False,
@@ -91,8 +96,8 @@ def run(
     model: _Model = None,
     instructions: _Instructions = None,
     policy: _Policy = None,
-    repeats: Annotated[int, typer.Option(min=1, max=100, help="Runs of each task.")] = 1,
-    at_once: Annotated[int, typer.Option(min=1, max=64, help="Runs at one time.")] = 4,
+    repeats: Annotated[int, typer.Option(min=1, max=100, help="How often to run each task.")] = 1,
+    at_once: Annotated[int, typer.Option(min=1, max=64, help="How many runs go on at one time.")] = 4,
     min_pass: Annotated[float, typer.Option(min=0, max=1, help="The share of tasks that must pass.")] = 1,
     compare: Annotated[Path | None, typer.Option(help="An earlier result, from --output.")] = None,
     saved: Annotated[Path | None, typer.Option("--output", help="Write the result here, as JSON.")] = None,

@@ -20,17 +20,21 @@ def openapi(
     tags: Annotated[list[str] | None, typer.Option("--tag", help="All operations with this tag.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every operation.")] = False,
     listing: Annotated[bool, typer.Option("--list", help="Show what each would become, and stop.")] = False,
-    name: Annotated[str | None, typer.Option(help="Of the connector, and the start of each tool's.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The connector's name, with which each tool's name starts.")
+    ] = None,
     url: Annotated[str | None, typer.Option(help="Where the API is, if not as described.")] = None,
     credential: Annotated[
-        str | None, typer.Option(help="One in the config. A new name makes one for personal tokens.")
+        str | None, typer.Option(help="A credential of the config. A new name makes one for personal tokens.")
     ] = None,
     anonymous: Annotated[
         bool, typer.Option("--anonymous", help="Send no credential. Reads start closed.")
     ] = False,
-    role: Annotated[str | None, typer.Option(help="May use the writes. By default NAME_users.")] = None,
+    role: Annotated[
+        str | None, typer.Option(help="The role that may use the writes. By default NAME_users.")
+    ] = None,
     approver: Annotated[
-        str | None, typer.Option(help="Approves and owns them. By default NAME_leads.")
+        str | None, typer.Option(help="The role that approves and owns them. By default NAME_leads.")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the additions, and write nothing.")

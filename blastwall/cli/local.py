@@ -9,28 +9,33 @@ from blastwall.cli.options import parse_seconds
 from blastwall_client.errors import InvalidInput
 from blastwall_client.places import DEFAULT_PORT
 
-_Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")]
-_Host = Annotated[str, typer.Option(help="Beyond loopback, put a proxy with TLS in front.")]
+_Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on. 0 takes any free one.")]
+_Host = Annotated[
+    str, typer.Option(help="The address to listen on. Beyond loopback, put a proxy with TLS in front.")
+]
 _Connectors = Annotated[
     list[str] | None,
     typer.Option(
         "--connector",
         metavar="NAME",
-        help="Add its config and policy, also to an existing project: redmine, jira, zendesk, hubspot, "
-        "salesforce, http, sql or smtp.",
+        help="Add a connector's config and policy, also to an existing project: redmine, jira, zendesk, "
+        "hubspot, salesforce, http, sql or smtp.",
     ),
 ]
 
 
 def demo(yes: Annotated[bool, typer.Option("--yes", "-y", help="Run unattended, and exit.")] = False) -> None:
-    """See it work on a sample company, in about a minute. Needs no key."""
+    """See it work on a sample company, in about a minute. Needs no key.
+
+    It then stays up for your own tasks.
+    """
     from blastwall.cli.demo import run_demo
 
     run_demo(unattended=yes)
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(help="Created if need be.")] = Path(),
+    folder: Annotated[Path, typer.Argument(help="The project's folder. It is created if need be.")] = Path(),
     connectors: _Connectors = None,
 ) -> None:
     """Write a working config, policy and toolkit."""
@@ -46,7 +51,10 @@ def up(
         bool, typer.Option("--temporal-ui", help="Also serve Temporal's web interface, on 127.0.0.1 only.")
     ] = False,
 ) -> None:
-    """Run the API and a worker, with PostgreSQL and Temporal unless the config names existing ones."""
+    """Run the API and a worker, with PostgreSQL and Temporal unless the config names existing ones.
+
+    Ctrl-C waits for the writes in flight. A second one does not.
+    """
     from blastwall.cli.starting import for_life, own_servers, stoppable
     from blastwall.infra.settings import load_settings
 
@@ -97,7 +105,9 @@ def migrate(
 
 
 def token(
-    user: Annotated[str | None, typer.Argument(help="With --revoke also a token, or a token's id.")] = None,
+    user: Annotated[
+        str | None, typer.Argument(help="A user. With --revoke, also a token or a token's id.")
+    ] = None,
     for_agent: Annotated[
         bool,
         typer.Option("--for-agent", help="For their outside agent: it makes calls, and decides nothing."),
@@ -110,7 +120,10 @@ def token(
     ] = None,
     link: Annotated[bool, typer.Option("--link", help="Print a link that signs in to the web app.")] = False,
     expires: Annotated[
-        str | None, typer.Option(help='Such as "30d". Otherwise never; a link in "1h".')
+        str | None,
+        typer.Option(
+            help='Its lifetime, such as "30d". Or else a token never expires, and a link lasts "1h".'
+        ),
     ] = None,
     revoke: Annotated[
         bool, typer.Option("--revoke", help="Revoke that token, or all of that user's.")

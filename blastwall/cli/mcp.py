@@ -39,7 +39,7 @@ def serve(
 
 @app.command()
 def accept(
-    connector: Annotated[str, typer.Argument(help="Its name in blastwall.toml.")],
+    connector: Annotated[str, typer.Argument(help="The connector's name in blastwall.toml.")],
     token_env: Annotated[
         str | None,
         typer.Option(help="The variable that holds your own token for the server, if it needs one."),

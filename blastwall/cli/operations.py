@@ -23,7 +23,9 @@ def doctor(
 
 
 def backup(
-    file: Annotated[Path | None, typer.Argument(help="By default blastwall-DATE-TIME.zip.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="The file to write. By default blastwall-DATE-TIME.zip.")
+    ] = None,
     key: Annotated[bool, typer.Option(help="Put the secret key in too.")] = True,
 ) -> None:
     """Save the local stack's database to a file. The stack may be running."""
@@ -32,7 +34,11 @@ def backup(
     backups.back_up(file, with_key=key)
 
 
-def restore(file: Path, revoke_tokens: _RevokeTokens = False, yes: Yes = False) -> None:
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file that `backup` wrote.")],
+    revoke_tokens: _RevokeTokens = False,
+    yes: Yes = False,
+) -> None:
     """Put a backup in place of the local stack's database. Blastwall then starts halted."""
     from blastwall.cli import backups
 

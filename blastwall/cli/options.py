@@ -18,15 +18,20 @@ if TYPE_CHECKING:
 _Answer = TypeVar("_Answer")
 _TIMES = 'Such as "2h" (ago), "14:00" (today) or "2026-03-01T14:00", in local time.'
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print the API's answer.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
 Note = Annotated[str | None, typer.Option("--note", "--reason", help="Why. It goes into the trace.")]
 Agent = Annotated[str | None, typer.Option(help='The agent, if not "default".')]
 User = Annotated[str | None, typer.Option(help="The person whom the agent acted for.")]
 ToolName = Annotated[str | None, typer.Option("--tool", help="A write tool.")]
 Target = Annotated[str | None, typer.Option(help='A record, such as "customer/42". * matches anything.')]
-Since = Annotated[str | None, typer.Option(help=_TIMES)]
-Until = Annotated[str | None, typer.Option(help="As --since. A minute that you name is included.")]
-Args = Annotated[str | None, typer.Option("--args", help="A JSON object, or @FILE that holds one.")]
+Since = Annotated[str | None, typer.Option(help=f"The start of the time span. {_TIMES}")]
+Until = Annotated[
+    str | None,
+    typer.Option(help="The end of the time span, written as --since. A minute that you name is included."),
+]
+Args = Annotated[
+    str | None, typer.Option("--args", help="The arguments: a JSON object, or @FILE that holds one.")
+]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask. Needed where there is no terminal.")]
 
 

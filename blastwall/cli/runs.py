@@ -27,23 +27,28 @@ if TYPE_CHECKING:
     from blastwall.client import Client
     from blastwall_client.views import Run
 
-_RunId = Annotated[str, typer.Argument(metavar="RUN")]
+_RunId = Annotated[str, typer.Argument(metavar="RUN", help="The id of the run.")]
 _Wait = Annotated[bool, typer.Option(help="Wait until the run ends or needs a person.")]
 
 
 def run(
-    task: str,
+    task: Annotated[str, typer.Argument(help="What the agent is to do, in words.")],
     agent: Agent = None,
     planner: Annotated[
-        PlannerKind | None, typer.Option(help="The model if there is one, else rules.")
+        PlannerKind | None, typer.Option(help="What plans the run: the model if there is one, else rules.")
     ] = None,
     thread: Annotated[str | None, typer.Option(help="A name for runs that belong together.")] = None,
-    own_id: Annotated[str | None, typer.Option("--id", help="Your own. A repeat gives the same run.")] = None,
+    own_id: Annotated[
+        str | None, typer.Option("--id", help="Your own id for the run. A repeat gives the same run.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Read, but only simulate the writes.")] = False,
     wait: _Wait = True,
     as_json: AsJson = False,
 ) -> None:
-    """Give the agent a task. Exits with 3 if the run stops short, or a write fails."""
+    """Give the agent a task. Exits with 3 if the run stops short, or a write fails.
+
+    It prints the run's steps, until the run ends or needs a person.
+    """
     api = client()
     if thread is None and wait and not as_json and options.is_attended():
         thread = new_id("thread")  # So that the agent may ask.
@@ -57,7 +62,12 @@ def continue_(run_id: _RunId, note: Note = None, wait: _Wait = True, as_json: As
     _see_through(api, api.continue_run(run_id, note), wait=wait, as_json=as_json)
 
 
-def answer(run_id: _RunId, text: str, wait: _Wait = True, as_json: AsJson = False) -> None:
+def answer(
+    run_id: _RunId,
+    text: Annotated[str, typer.Argument(help="Your answer.")],
+    wait: _Wait = True,
+    as_json: AsJson = False,
+) -> None:
     """Answer the agent's question."""
     api = client()
     _see_through(api, api.answer(run_id, text), wait=wait, as_json=as_json)
@@ -87,11 +97,11 @@ def runs(
     user: User = None,
     tool: ToolName = None,
     target: Target = None,
-    status: RunStatus | None = None,
-    kind: RunKind | None = None,
+    status: Annotated[RunStatus | None, typer.Option(help="Only runs with this status.")] = None,
+    kind: Annotated[RunKind | None, typer.Option(help="Only runs of this kind.")] = None,
     own_id: Annotated[str | None, typer.Option("--id", help="The id that its requester gave it.")] = None,
     previews: Annotated[bool, typer.Option("--previews", help="Also the previews of undos.")] = False,
-    agent: Agent = None,
+    agent: Annotated[str | None, typer.Option(help="Only this agent's runs.")] = None,
     since: Since = None,
     until: Until = None,
     limit: Annotated[int, typer.Option(min=1, help="The most runs to list.")] = 200,
@@ -107,11 +117,14 @@ def runs(
 
 
 def show(
-    run_id: Annotated[str, typer.Argument(metavar="RUN|ACTION")],
+    run_id: Annotated[str, typer.Argument(metavar="RUN|ACTION", help="The id of a run, or of one write.")],
     full: Annotated[bool, typer.Option("--full", help="Do not shorten what reads returned.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print a run's whole trace, or one write with its account."""
+    """Print a run's whole trace, or one write with its account.
+
+    The trace has each plan, read, write, check, decision, receipt and undo.
+    """
     from blastwall.cli.rendering.actions import print_card
     from blastwall.cli.rendering.attention import print_outline
     from blastwall.cli.rendering.trace import print_trace
@@ -132,8 +145,10 @@ def show(
 
 
 def history(
-    record: Annotated[str, typer.Argument(help='Such as "customer/42".')],
-    system: Annotated[str | None, typer.Option(help="If several have a record of this name.")] = None,
+    record: Annotated[str, typer.Argument(help='A record, such as "customer/42".')],
+    system: Annotated[
+        str | None, typer.Option(help="Its system, if several have a record of this name.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List a record's changes and undos, with who and why."""

@@ -20,13 +20,20 @@ _WRITES_A_SECOND = (
 
 
 def undo(
-    which: Annotated[list[str] | None, typer.Argument(metavar="[ACTION|RUN]...")] = None,
+    which: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ACTION|RUN]...", help="Writes and runs. Or choose them by the options."),
+    ] = None,
     tool: ToolName = None,
     user: User = None,
     agent: Annotated[str | None, typer.Option(help="The agent that made the writes.")] = None,
-    status: Annotated[RunStatus | None, typer.Option(help="Of the writes' runs.")] = None,
+    status: Annotated[
+        RunStatus | None, typer.Option(help="Only the writes of runs with this status.")
+    ] = None,
     target: Target = None,
-    system: Annotated[str | None, typer.Option(help="If the target names records of several.")] = None,
+    system: Annotated[
+        str | None, typer.Option(help="The system, if the target names records of several.")
+    ] = None,
     since: Since = None,
     until: Until = None,
     leave_out: Annotated[
@@ -88,7 +95,10 @@ def undo(
 
 
 def dismiss(
-    which: Annotated[list[str], typer.Argument(metavar="ACTION|RUN...")],
+    which: Annotated[
+        list[str],
+        typer.Argument(metavar="ACTION|RUN...", help="Writes, undos, or runs that were handed off."),
+    ],
     note: Note = None,
     as_json: AsJson = False,
 ) -> None:

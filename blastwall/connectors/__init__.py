@@ -9,18 +9,18 @@ from blastwall.connectors.rest import People
 from blastwall.infra.config_tables import Place
 from blastwall.tools import Toolkit
 
-__all__ = ["People", "load_connector"]
+__all__ = ["KINDS", "People", "load_connector"]
 
 # Each is a module with a `load`, and is imported only if the config names it.
 _WITH_THE_FOLDER = ("calculator", "mcp", "smtp", "sql")
 _ACTING_AS_THE_PERSON = ("http", "hubspot", "jira", "redmine", "salesforce", "zendesk")
+KINDS = sorted([*_WITH_THE_FOLDER, *_ACTING_AS_THE_PERSON])
 
 
 def load_connector(name: str, table: dict[str, Any], folder: Path, people: People | None = None) -> Toolkit:
     """The tools that `[connectors.NAME]` names, or ConfigError. Paths are relative to `folder`."""
     place = Place("connectors") / name
-    kinds = {kind: kind for kind in sorted([*_WITH_THE_FOLDER, *_ACTING_AS_THE_PERSON])}
-    kind = (place / "type").choose(table.get("type"), kinds)
+    kind = (place / "type").choose(table.get("type"), {kind: kind for kind in KINDS})
     system = table.get("system", name)
     if not (isinstance(system, str) and system.strip()):
         raise (place / "system").error("must be a name")

@@ -74,6 +74,7 @@ _FUNCTIONS: dict[str, Callable[..., Decimal]] = {
 
 class CalculatorSettings(Section):
     tools: dict[str, ReadOptions] = Field(default_factory=dict)
+    """The tools, by name. Each works out arithmetic."""
 
 
 def calculate(ctx: Context, expression: Annotated[str, Field(max_length=EXPRESSION_CHARS)]) -> JsonObject:

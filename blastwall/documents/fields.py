@@ -20,8 +20,10 @@ class FieldSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     type: FieldType
+    """What kind of value the field holds. A link points to a record of another collection."""
     to: str | None = None
     """For a link: the other collection."""
     key: str | None = None
     """For a link: the field of the other collection that it matches. The record's name, if not set."""
     description: str | None = None
+    """What the field means, in words for the model."""

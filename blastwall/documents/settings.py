@@ -60,16 +60,21 @@ Language = Literal[
 
 class EmbeddingSettings(Section):
     name: _Name = DEFAULT_EMBEDDINGS
+    """The model that turns text into vectors."""
     base_url: _Url | None = None
     """An OpenAI-compatible server. Without one, the model runs in this process."""
     api_key_env: str = "OPENAI_API_KEY"
+    """The environment variable that holds the key for `base_url`."""
     timeout: Annotated[Seconds, Field(le=limits.CALL_SECONDS)] = 60
+    """The most time for one request to `base_url`."""
     folder: Path | None = None
     """A copy of the model's files, so that nothing is downloaded."""
     threads: _Threads | None = None
     """The cores that a local model may use. All, if not set."""
     query_prefix: str | None = None
+    """Text to put before each query. The default model gets the one that it was trained with."""
     passage_prefix: str | None = None
+    """Text to put before each passage. The default model gets the one that it was trained with."""
 
     def prefix(self, kind: Literal["query", "passage"]) -> str:
         """The default model was trained with one before each text."""
@@ -89,20 +94,26 @@ class EmbeddingSettings(Section):
 
 class RerankerSettings(Section):
     name: _Name = DEFAULT_RERANKER
+    """The cross-encoder that puts the best passages first."""
     folder: Path | None = None
     """Any cross-encoder, as onnx/model.onnx or model.safetensors beside config.json and tokenizer.json."""
     threads: _Threads | None = None
+    """The cores that it may use. All, if not set."""
     candidates: Annotated[int, Field(strict=True, ge=2, le=200)] = 20
+    """How many of the passages that were found it compares."""
 
 
 class EntailmentSettings(Section):
     """What judges whether a cited passage bears a claim out."""
 
     by: Literal["local", "model"] = "local"
-    """A classifier in this process, or the chat model that wrote the answer."""
+    """"local" is a classifier in this process, and "model" is the chat model that wrote the answer."""
     name: _Name = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+    """The local classifier."""
     folder: Path | None = None
+    """A copy of the classifier's files, so that nothing is downloaded."""
     threads: _Threads | None = None
+    """The cores that it may use. All, if not set."""
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
@@ -115,23 +126,35 @@ class ParsingSettings(Section):
     """Limits on the process that reads one file."""
 
     megabytes: Annotated[int, Field(strict=True, ge=250, le=1_000_000)] = 2_000
+    """The most memory that it may hold."""
     timeout: Annotated[Seconds, Field(le=1_800)] = 300  # Half of what a file's whole activity may take.
+    """The most time that it may take."""
 
 
 class CollectionSettings(Section):
     fields: dict[_Name, ExtractedField] = Field(default_factory=dict)
+    """The fields of each document, by name."""
 
 
 class KnowledgeSettings(Section):
     embeddings: Annotated[EmbeddingSettings | None, BeforeValidator(_switch)] = EmbeddingSettings()
+    """Search by meaning. It is on unless this is `false`, which leaves search by keywords."""
     reranker: Annotated[RerankerSettings | None, BeforeValidator(_switch)] = None
+    """A second model that sorts what was found. It is off unless this is `true` or a table."""
     entailment: Annotated[EntailmentSettings | None, BeforeValidator(_switch)] = EntailmentSettings()
+    """What judges whether a cited passage bears a claim out, or `false` for nothing. If not set, it is on
+    only where the embedding model is downloaded too.
+    """
     language: Language = "english"
-    """Whose stop words and word stems keyword search uses."""
+    """The language whose stop words and word stems keyword search uses."""
     qdrant_url: _Url | None = None
+    """A Qdrant server for the search index. The index is embedded if this is not set."""
     qdrant_api_key_env: str = "QDRANT_API_KEY"
+    """The environment variable that holds that server's key."""
     upload_lifetime: Seconds = 7 * 86400
+    """How long a file that a person attaches to a thread is kept."""
     parsing: ParsingSettings = ParsingSettings()
+    """Limits on the process that reads one file."""
     collections: dict[Annotated[str, AfterValidator(check_collection_name)], CollectionSettings] = Field(
         default_factory=dict
     )

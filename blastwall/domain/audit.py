@@ -91,7 +91,9 @@ class Checkpoint(Exact):
 
 class Export(Between):
     run: Name | None = None
+    """One run. Every run of the time span, if not given."""
     format: FileFormat = "jsonl"
+    """The file's format."""
 
     @model_validator(mode="after")
     def _check_choice(self) -> Self:
@@ -104,7 +106,9 @@ class Verify(Exact):
     """What the verifier has from elsewhere."""
 
     keys: list[PublicKey] = []
+    """The public keys that you trust."""
     checkpoints: list[Checkpoint] = []
+    """Checkpoints that you have kept elsewhere."""
 
 
 class Report(Export):
@@ -118,11 +122,15 @@ class Find(Exact):
 
 class Erase(Exact):
     user: UserName | None = None
+    """Erase this user's content."""
     subjects: _Identifiers | None = None
+    """Erase the runs that name any of these whole identifiers of one person, such as a customer."""
     before: Time | None = None
-    """Runs in which nothing has happened since then."""
+    """Erase the runs in which nothing has happened since then."""
     reason: _Reason
+    """Why. It goes into the trace, and stays."""
     dry_run: StrictBool = False
+    """Only show what would be erased."""
     previewed: list[Name] | None = None
     """With `subjects`: the runs that a preview has shown. No other run is erased."""
 
@@ -137,9 +145,13 @@ class Erase(Exact):
 
 class PlaceHold(Exact):
     user: UserName | None = None
+    """Hold this user's content, with every run in which they acted."""
     run: Name | None = None
+    """Hold this run, with its undos."""
     everything: StrictBool = False
+    """Hold everything."""
     reason: _Reason
+    """Why. It goes into the trace, and stays."""
 
     @model_validator(mode="after")
     def _check_choice(self) -> Self:
@@ -150,6 +162,7 @@ class PlaceHold(Exact):
 
 class ReleaseHold(Exact):
     reason: _Reason
+    """Why. It goes into the trace, and stays."""
 
 
 class SigningKey(BaseModel):
@@ -327,8 +340,9 @@ class ReportRow(BaseModel):
 
 class ChangeFilter(Paging, Between):
     about: Literal["halts", "standing", "policy"] | None = None
+    """Only changes of this kind."""
     tool: Name | None = None
-    """Its own halts and standing, and the halts of all writes."""
+    """Only this tool's halts and standing, and the halts of all writes."""
     cursor: Annotated[str, Field(pattern=r"^[0-9]{1,9}$")] | None = None
 
 

@@ -41,18 +41,26 @@ def _check_base_url(url: str) -> str:
 
 class ChannelSettings(Section):
     id: Annotated[str, AfterValidator(_check_channel)]
+    """The channel's id, such as "C0123456789"."""
     show_payloads: StrictBool
-    """It has no default: everybody in the channel reads them, whatever the policy says."""
+    """Whether whole requests are posted. Everybody in the channel reads them, whatever the policy says."""
 
 
 class SlackSettings(Section):
     mode: Literal["socket", "http"] = "socket"
+    """"socket" needs no public address. With "http", Slack must reach `/slack/interactions`."""
     bot_token_env: str = "SLACK_BOT_TOKEN"  # noqa: S105 (a variable's name)
+    """The environment variable that holds the bot token."""
     app_token_env: str = "SLACK_APP_TOKEN"  # noqa: S105
+    """The environment variable that holds the app token, for the mode "socket"."""
     signing_secret_env: str = "SLACK_SIGNING_SECRET"  # noqa: S105
+    """The environment variable that holds the signing secret, for the mode "http"."""
     match_email: StrictBool = True
+    """Whether a user who has no `ids.slack` is known by their mail address."""
     channels: dict[Annotated[str, AfterValidator(_check_role)], ChannelSettings] = Field(default_factory=dict)
+    """The channel of each role, under a name such as "role:leads"."""
     base_url: Annotated[str, AfterValidator(_check_base_url)] = "https://slack.com/api/"
+    """The address of Slack's Web API."""
 
     @property
     def bot_token(self) -> str:

@@ -27,15 +27,15 @@ class ToolOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     description: _Text | None = None
-    """Tells the planner when to use the tool. The docstring, if not given."""
+    """Tells the planner when to use the tool. If not given, it is the docstring or the connector's own."""
     cap: _Count | None = None
-    """Calls per run."""
+    """The most calls in one run. Tiers 2 and 3 must have one. It is 10 at tier 1, and a read has none."""
     timeout: Annotated[Seconds, Field(le=limits.CALL_SECONDS)] = 30
-    """For each call of the tool's code. Too short a value turns slow writes into unknown ones."""
+    """The most time for one call. Too short a value turns slow writes into unknown ones."""
     phrasings: list[str] = []
-    """Sentences with slots, for the rules planner."""
+    """Sentences with slots, such as "mark {customer} as {status}", for the rules planner."""
     links: dict[str, Link] = {}
-    """For each slot that holds a name rather than a field's value: how to find the record."""
+    """For each slot that holds a name, how to find the record: `read`, `into`, `arg`, `label` and `key`."""
     trusted: list[str] = []
     """Fields of its result that nobody outside can write, so that they never count as prose. "*" for all."""
     untrusted: list[str] = []
@@ -49,6 +49,7 @@ class ReadOptions(ToolOptions):
 
 class WriteOptions(ToolOptions):
     tier: Literal[1, 2, 3]
+    """1 can be undone without trace, and 2 with effort. 3 cannot, so a person confirms every call."""
     owner: _Text
     """The user or role that answers for the tool, and is told what it does."""
     on_misfire: _Text
@@ -56,17 +57,19 @@ class WriteOptions(ToolOptions):
     system: _Text | None = None
     """The outside system whose records its targets name. That of its toolkit, if not given."""
     batch_cap: _Count | None = None
+    """A turn that asks for more than `cap` calls, but at most this many, becomes one confirmation."""
     rate: _RateText | None = None
-    """Per user, across runs."""
+    """The most calls for one user across runs, such as "60/hour". Tier 2 must have one."""
     total_rate: _RateText | None = None
-    """Across all users."""
+    """The most calls across all users, such as "500/day"."""
     honours_key: StrictBool | Seconds = False
-    """The receiver drops a repeat of `ctx.key`: for ever, or for this long."""
+    """The receiver drops a repeat of the write's key: for ever if true, or else for this long."""
     settle: Literal[0] | Seconds | None = None
     """No request lands later than this after its attempt's deadline. Too short a value makes duplicates."""
     expire_after: Seconds | None = None
+    """How long a request for approval stands. That of `[approvals]`, if not given."""
     supervised: StrictBool = False
-    """It starts under supervision, for each agent."""
+    """It starts under supervision for each agent, so a person confirms every call until it is promoted."""
     amount: str | None = None
     """The field that holds money, whose totals the policy's conditions then see."""
     negative_amounts: StrictBool = False

@@ -35,7 +35,7 @@ class AccountEntry(BaseModel):
     """One thing that happened to a write."""
 
     seq: int
-    """Of its event, in the trace of the write's run."""
+    """The number of its event, in the trace of the write's run."""
     at: datetime
     kind: str
     """Such as "requested", "edited", "approved", "applied", "resolved", "undone" or "forced"."""
@@ -59,15 +59,22 @@ class Action(BaseModel):
     agent: str
     tool: str
     tier: int
+    """1 can be undone without trace, and 2 with effort. 3 cannot be undone."""
     system: str
     target: str | None
+    """The record that it is about, such as "customer/42"."""
     args: JsonObject
+    """The payload: the arguments that the tool is called with."""
     amount: Decimal | None = None
     """The sum of money in `args`, without its sign, if the tool declares one."""
     before: JsonObject | None
+    """The record's state before the write, from the preview."""
     after: JsonObject | None
+    """The state that the write is to leave, from the preview."""
     digest: str
+    """A hash of its tool, payload and preview. An approval names it, and so holds for just this write."""
     key: str
+    """The idempotency key, which is the same for every attempt to send it."""
     state: ActionState
     reasons: list[Notice]
     """Why it is in this state."""
@@ -76,8 +83,9 @@ class Action(BaseModel):
     """Where its steering values were found."""
     checks: list[Check]
     reason: str | None
-    """The planner's own, for making the call."""
+    """The planner's own reason for making the call."""
     receipt: JsonObject | None
+    """What the tool returned once it had sent the write."""
     approver: str | None
     """Who gave the last approval that it needed. None while it needs more."""
     approvers: list[str] = []
@@ -190,7 +198,9 @@ class Run(BaseModel):
     planner: PlannerKind | None
     thread: str | None
     continues: str | None
+    """The handed-off run that this one takes up."""
     continued_as: str | None
+    """The run that has taken this one up."""
     settled: bool
     """A person has dealt with its hand-off."""
     restored: bool
@@ -208,7 +218,7 @@ class Run(BaseModel):
     status: RunStatus
     stop_reason: StopReason | None
     answer: str | None
-    """For a run that did not complete: why, and what it touched."""
+    """The agent's own words, which may be untrue. If the run did not complete: why, and what it touched."""
     not_done: str | None = None
     """The writes that were asked for and did not happen. From the ledger, whatever `answer` says."""
     failed_writes: int = 0
@@ -220,7 +230,7 @@ class Run(BaseModel):
     citations: list[Citation]
     warnings: list[Notice]
     actions: list[Action]
-    """Of an undo: the writes that it is about."""
+    """Its writes. For an undo, the writes that it is about."""
     undo: list[UndoItem]
     """The list of an undo, or of the run's own roll-back, newest write first."""
     undo_info: UndoInfo | None = None
@@ -255,8 +265,10 @@ class CallOutcome(BaseModel):
     done: bool
     """False while it is being made, or waits for a person."""
     result: Json
+    """What a read returned."""
     error: Notice | None
     action: Action | None
+    """The write, if the call is one."""
     repeat: bool
     """The call repeats an earlier write, and this is that write's outcome."""
     left_out: Notice | None = None

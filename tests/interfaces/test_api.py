@@ -61,6 +61,12 @@ def test_an_agents_token_drives_a_run_and_decides_nothing(world, http):
         and http.request(method, re.sub(r"\{\w+\}", "x", path)).json().get("code") != "agent_token"
     }
     assert open_to_it == {
+        f"{method} {path}"
+        for path, methods in http.get("/openapi.json").json()["paths"].items()
+        for method, operation in methods.items()
+        if operation.get("x-agent-token")
+    }
+    assert open_to_it == {
         "post /v1/runs",
         "get /v1/runs/{run_id}",
         "get /v1/runs/{run_id}/events",

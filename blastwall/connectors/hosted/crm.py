@@ -23,23 +23,26 @@ _FILTERED = ("text", "choice", "integer", "number", "boolean", "user")
 
 class ObjectSettings(Section):
     name: Annotated[str, pydantic.Field(pattern=r"^[A-Za-z0-9_-]+$")]
-    """In the service."""
+    """The service's name for the object."""
     fields: Annotated[FieldTable, pydantic.Field(min_length=1)]
-    """All that can be read."""
+    """The fields that can be read, by the label that planner and policy use."""
     writable: list[str] = pydantic.Field(default_factory=list)
+    """The labels of the fields that a write may set."""
     marked: bool = True
     """False for an object that can have no custom field, and so neither of Blastwall's."""
 
 
 class _FindSettings(SearchSettings):
     object: str
+    """One of the connector's `objects`."""
 
 
 class _WriteSettings(FieldWriteSettings):
     object: str
+    """One of the connector's `objects`."""
 
 
-_KINDS: dict[str, type[_FindSettings | _WriteSettings]] = {
+TOOL_SETTINGS: dict[str, type[_FindSettings | _WriteSettings]] = {
     "find": _FindSettings,
     "create": _WriteSettings,
     "update": _WriteSettings,
@@ -97,7 +100,7 @@ def crm_toolkit(
         if not noun.isidentifier():
             raise (place / "objects" / noun).error("must be an identifier, since targets begin with it")
         built[noun] = build(place / "objects" / noun, noun, declared)
-    for here, name, tool in settings.each_tool(place, _KINDS):
+    for here, name, tool in settings.each_tool(place, TOOL_SETTINGS):
         records = (here / "object").choose(tool.object, built)
         if isinstance(tool, _FindSettings):
             add_search(toolkit, here, name, records, tool)

@@ -98,18 +98,23 @@ def _spell_number(text: str) -> Json:
     return int(number) if number == int(number) else parse_number(f"{number:f}".rstrip("0"))
 
 
-class _FieldSettings(Section):
+class FieldSettings(Section):
     name: Name | None = None
+    """The service's name for the field. The label, if not given."""
     type: Kind = "text"
+    """The kind of value. A "user" holds the name of a Blastwall user."""
     choices: list[str] = pydantic.Field(default_factory=list)
+    """The values that a call may give. Any, if not given."""
     required: bool = False
+    """A create must have it, and an update cannot clear it."""
     description: str | None = None
+    """Tells the planner what the field means."""
 
 
 FieldTable = dict[
     str,
     Annotated[
-        _FieldSettings, BeforeValidator(lambda given: {"type": given} if isinstance(given, str) else given)
+        FieldSettings, BeforeValidator(lambda given: {"type": given} if isinstance(given, str) else given)
     ],
 ]
 

@@ -10,12 +10,13 @@ from blastwall.tools.options import ReadOptions, WriteOptions
 
 class HostedSettings(RestSettings):
     ids: str | None = None
-    """The key in each user's `ids` that holds the id by which records name them. Else `credential`."""
+    """The key in each user's `ids` that holds the id by which records name them. Or else `credential`."""
 
 
 class SearchSettings(ReadOptions):
     do: str
     limit: Annotated[int, Field(strict=True, ge=1, le=1_000)] = 50
+    """If more records match, the planner must narrow the search or ask by page."""
 
 
 class GetSettings(ReadOptions):
@@ -31,4 +32,4 @@ class WriteSettings(WriteOptions):
 
 class FieldWriteSettings(WriteSettings):
     fields: Annotated[list[str], Field(min_length=1)] | None = None
-    """Of the writable ones."""
+    """The fields that a call can set. All the writable ones, if not given."""

@@ -21,7 +21,7 @@ from blastwall.domain.values import JsonObject
 from blastwall.infra.config_tables import Place, tool_options
 from blastwall.tools import Context, Toolkit
 
-_KINDS: dict[str, type[SearchSettings | GetSettings | WriteSettings]] = {
+TOOL_SETTINGS: dict[str, type[SearchSettings | GetSettings | WriteSettings]] = {
     "search": SearchSettings,
     "get": GetSettings,
     "create": FieldWriteSettings,
@@ -33,8 +33,9 @@ _KINDS: dict[str, type[SearchSettings | GetSettings | WriteSettings]] = {
 
 class TicketSettings(HostedSettings):
     fields: FieldTable = pydantic.Field(default_factory=dict)
-    """Custom ones."""
+    """Custom fields, by the label that planner and policy use."""
     writable: list[str] | None = None
+    """The labels of the fields that a write may set. The connector's usual ones, if not given."""
 
 
 def ticket_toolkit(place: Place, settings: TicketSettings, tickets: Tickets) -> Toolkit:
@@ -42,7 +43,7 @@ def ticket_toolkit(place: Place, settings: TicketSettings, tickets: Tickets) -> 
     possible = {label: label for label in tickets.fields if label not in tickets.fixed}
     wanted = tickets.editable if settings.writable is None else settings.writable
     writable = [(place / "writable").choose(label, possible) for label in wanted]
-    for here, name, tool in settings.each_tool(place, _KINDS):
+    for here, name, tool in settings.each_tool(place, TOOL_SETTINGS):
         if isinstance(tool, SearchSettings):
             add_search(toolkit, here, name, tickets, tool)
         elif isinstance(tool, GetSettings):

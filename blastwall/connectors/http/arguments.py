@@ -53,23 +53,27 @@ def _check_name(name: str) -> str:
 
 class Argument(Section):
     type: Literal["text", "long_text", "integer", "number", "flag", "date", "list", "object", "json"] = "text"
+    """The kind of value. "text" has 1 to 1,000 characters, and "long_text" any number."""
     description: str | None = None
+    """Tells the model what to give."""
     choices: Annotated[list[str] | list[int], Field(min_length=1)] | None = None
+    """The texts or integers that are allowed."""
     pattern: str | None = None
-    """Must match the whole value."""
+    """A regular expression that the whole text must match."""
     items: "Argument | None" = None
-    """Of a list."""
+    """The items of a list."""
     fields: "dict[str, Argument] | None" = None
-    """Of an object. Without them, it takes any."""
+    """The fields of an object. Without them, it takes any."""
     read_only: list[str] | None = None
     """With this key, an object's old value goes back with all its fields but these, declared or not."""
     default: Any = None
+    """The value that it has if it is not given."""
     optional: bool = False
-    """Left out of the request if it is not given."""
+    """It is left out of the request if it is not given."""
     nullable: bool = False
     """A null is sent as one, and so is not the same as leaving it out."""
     sent_as: str | None = None
-    """Its name in the body, where that could not be an argument's."""
+    """Its name in the body, where that is one such as "from" or "due-date"."""
     separator: str | None = None
     """In a URL, a list's items are joined by this. Otherwise the query repeats the parameter."""
 

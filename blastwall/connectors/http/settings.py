@@ -35,9 +35,11 @@ _Constants = dict[str, JsonValue]
 
 class RequestSettings(BaseModel):
     url: str
+    """The request's URL, with arguments as `{slots}` in its path and in query values."""
     args: Arguments = Field(default_factory=dict)
-    """In a write, those that are not slots of `url` go in the body."""
+    """The arguments, by name. In a write, those that are not slots of `url` go in the body."""
     headers: _Headers = Field(default_factory=dict)
+    """Fixed headers of this tool."""
     success: _Constants = Field(default_factory=dict)
     """For an API that refuses with status 200: an answer with other values in these fields is a refusal."""
 
@@ -49,13 +51,16 @@ class ReadSettings(RequestSettings, ReadOptions):
     keep: Annotated[list[str], Field(min_length=1)] | None = None
     """The keys or dotted paths that are returned of that part, or of each of its items."""
     max_bytes: Annotated[int, Field(strict=True, ge=1, le=limits.RESULT_BYTES)] = 1_000_000
+    """The largest answer, once it is unpacked."""
 
 
 class Source(Section):
     """A GET that serves a write."""
 
     url: str
+    """The URL to GET, with slots."""
     select: str | None = None
+    """The dotted path to the part of the answer that matters."""
 
 
 class ShownSource(Source):
@@ -78,31 +83,42 @@ class MadeSource(ShownSource):
     target: str | None = None
     """Its name in the ledger, with `{_id}`."""
     volatile: list[str] = Field(default_factory=list)
+    """Fields that change by themselves, and so are no sign of someone's edit."""
     gone: _Constants = Field(default_factory=dict)
     """With these values it counts as undone, although it is still there."""
 
 
 class FindSource(Source):
     match: str
-    """The dotted path at which a hit holds the key. Checked, since servers ignore unknown filters."""
+    """The dotted path at which a hit holds the key. It is checked, as servers ignore unknown filters."""
 
 
 class UndoRequest(Section):
     method: _Method
+    """The method of the request that undoes it."""
     url: str
+    """Its URL, in which `{_id}` is the new record's id."""
     body: _Constants = Field(default_factory=dict)
+    """Its body, which is fixed."""
 
 
 class WriteSettings(RequestSettings, WriteOptions):
     method: _Method
+    """The request's method."""
     target: str
+    """Names the record for the policy, with slots, as in "account/{account}"."""
     body: _Constants = Field(default_factory=dict)
+    """Fixed fields of the body."""
     wrap: str | None = None
     """The body is sent beneath this key."""
     content_type: Annotated[str, AfterValidator(_check_content_type)] = JSON
+    """It can also be a type that ends in "+json", or "application/x-www-form-urlencoded"."""
     key_header: _Header | None = None
+    """The header in which the write's key is sent. Add `honours_key` if the API drops repeats."""
     key_field: str | None = None
+    """The field of the body in which the write's key is sent."""
     find: FindSource | None = None
+    """A GET that looks for the write after a timeout. In its `url`, `{_key}` is the write's key."""
 
     @model_validator(mode="after")
     def _check_recovery(self) -> Self:
@@ -125,6 +141,7 @@ class UpdateSettings(WriteSettings):
     tier: Literal[1, 2, 3] = 2
     method: _Method = "PATCH"
     record: RecordSource
+    """A GET of the record that the write changes."""
     replaces: StrictBool = False
     """The request replaces the whole record, so it carries the other arguments' present values."""
     restores: list[str] | None = None
@@ -144,14 +161,17 @@ class CreateSettings(WriteSettings):
     tier: Literal[1, 2, 3] = 3
     method: _Method = "POST"
     record: RecordSource | None = None
+    """A GET of the record that the write is about, for policy conditions."""
     whole_body: str | None = None
     """The argument whose value is the body, such as a list."""
     select: str | None = None
     """The dotted path to the new record in the answer."""
     id: str = "id"
-    """The dotted path to its id, there and in a hit of `find`."""
+    """The dotted path to the new record's id, there and in a hit of `find`."""
     made: MadeSource | None = None
+    """A GET of the new record, so that an undo notices a later edit. In its `url`, `{_id}` is the id."""
     undo: UndoRequest | None = None
+    """The request that takes the write back. Tier 2 needs one."""
 
     @model_validator(mode="after")
     def _check_undo(self) -> Self:
@@ -173,17 +193,22 @@ TOOL_SETTINGS: dict[str, type[ReadSettings | CreateSettings | UpdateSettings]] =
 
 class HttpSettings(Section):
     allowed_hosts: Annotated[list[Annotated[str, AfterValidator(check_host)]], Field(min_length=1)]
+    """The only hosts that it may reach, such as "api.example.com", "*.example.com" or "example.com:8443"."""
     headers: _Headers = Field(default_factory=dict)
+    """Fixed headers of every request."""
     token_env: str | None = None
-    """Sent as a bearer token."""
+    """The environment variable that holds a bearer token."""
     headers_env: dict[_Header, str] = Field(default_factory=dict)
+    """For each secret header, the environment variable that holds it."""
     query_env: dict[str, str] = Field(default_factory=dict)
+    """For each secret query parameter, the environment variable that holds it."""
     credential: str | None = None
-    """Its name in `[credentials]`: every request is then the person's."""
+    """A name in `[credentials]`. Every request is then the person's."""
     credential_header: _Header = "Authorization"
+    """The header in which the credential's secret is sent."""
     credential_scheme: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]*$")] | None = None
     """The word before the secret: by default "Bearer" in Authorization, and none in any other header."""
     subject_header: _Header | None = None
     """For impersonation: the header that names the person."""
     tools: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    """Each is checked as the settings that its `do` picks."""
+    """The tools, by name."""

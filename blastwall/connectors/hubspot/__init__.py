@@ -15,15 +15,18 @@ from blastwall.infra.config_tables import Place
 from blastwall.tools import Toolkit
 
 
-class _Settings(HostedSettings):
+class HubSpotSettings(HostedSettings):
     url: BaseUrl = "https://api.hubapi.com"
     key_field: Name = "blastwall_key"
+    """A unique text field on each object, which holds the marker of the create."""
     stamp_field: Name = "blastwall_write"
+    """A text field on each object, which holds person, run and marker of the latest write."""
     objects: dict[str, ObjectSettings] = Field(default_factory=dict)
+    """The kinds of record that tools may use, by the name with which their targets begin."""
 
 
 def load(place: Place, table: dict[str, Any], people: People) -> Toolkit:
-    settings = place.parse(_Settings, table)
+    settings = place.parse(HubSpotSettings, table)
     people.check_credential(place / "credential", settings.credential, ("oauth", "token", "shared"))
     api, owners = (
         HubSpotApi(settings.url, settings.credential),

@@ -13,11 +13,11 @@ _ProjectKey = Annotated[str, pydantic.Field(pattern=r"^[A-Z][A-Z0-9_]*$")]
 
 class JiraSettings(TicketSettings):
     projects: Annotated[list[_ProjectKey], pydantic.Field(min_length=1)]
-    """No other is read or written."""
+    """The keys of the projects, such as "OPS". No other is read or written."""
     site: BaseUrl | None = None
-    """For links, if `url` is Atlassian's gateway."""
+    """Your site's address, for links, if `url` is Atlassian's gateway."""
     issue_type: str = "Task"
-    """For a create that names none."""
+    """The type of a new issue for which the call names none."""
 
 
 def own_fields(settings: JiraSettings) -> dict[str, Field]:

@@ -37,23 +37,25 @@ class Reading(BaseModel):
     """How a value is taken from a tool's answer."""
 
     pattern: re.Pattern[str] | None = None
-    """For an answer in prose: its named groups become the fields."""
+    """A regular expression for an answer in prose. Its named groups become the fields."""
     select: str | None = None
-    """The dotted path to the part that matters."""
+    """The dotted path to the part of the answer that matters."""
 
 
 class ServerCall(Section, Reading):
     """A call that the config makes, and never the model."""
 
     tool: str
+    """The server's tool to call."""
     args: _Table
+    """Its arguments, which may have slots."""
     gone: re.Pattern[str] | None = None
-    """An error that matches it means that there is no such record."""
+    """An error that matches this regular expression means that there is no such record."""
 
 
 class _Listed(Reading):
     tool: str | None = None
-    """The server's name for it, if that differs."""
+    """The server's name for the tool, if that differs."""
     fixed: _Table
     """Arguments that the config sets, and the model does not see."""
 
@@ -65,16 +67,25 @@ class ReadSettings(ReadOptions, _Listed):
 class WriteSettings(WriteOptions, _Listed):
     do: Literal["write"]
     target: str
+    """Names the record for the policy, with slots such as `{args.id}`."""
     record: ServerCall | None = None
+    """A call that reads the record before the write."""
     attributes: _Table
+    """What policy conditions see of the record, with slots."""
     before: _Table
+    """The state before the write, with slots. The same fields are read again before an undo."""
     after: _Table
+    """The state after the write, with slots."""
     receipt: dict[Literal["target", "url"], str] = Field(default_factory=dict)
+    """The `target` and the `url` of a record that the write has made, with slots."""
     undo: ServerCall | None = None
+    """A call that takes the write back. Tier 2 needs one."""
     current: ServerCall | None = None
+    """A call that reads a created record, so that an undo notices a later edit."""
     find: ServerCall | None = None
+    """A call that looks for the write after a timeout. Only a hit that shows the write's key counts."""
     refusals: list[re.Pattern[str]] = Field(default_factory=list)
-    """Errors that mean "certainly not done". Any other leaves the write in doubt."""
+    """Regular expressions for the errors that mean "certainly not done". Any other leaves it in doubt."""
 
     @property
     def calls(self) -> dict[str, ServerCall]:
@@ -94,13 +105,22 @@ class WriteSettings(WriteOptions, _Listed):
         return self
 
 
+TOOL_SETTINGS: dict[str, type[ReadSettings | WriteSettings]] = {"read": ReadSettings, "write": WriteSettings}
+
+
 class ServerSettings(Section):
     command: Annotated[list[str], Field(min_length=1)] | None = None
+    """The program that serves MCP on stdio, with its arguments. Give this or `url`."""
     url: Annotated[str, Field(pattern=r"^https?://[^/@\s]+(/\S*)?$")] | None = None
+    """The address of a server that speaks MCP over HTTP."""
     credential: str | None = None
+    """A name in `[credentials]`. Every call is then the person's."""
     env: dict[str, str] = Field(default_factory=dict)
+    """Environment variables for `command`. A value may hold `{credential.secret}`."""
     headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], str] = Field(default_factory=dict)
+    """Headers for `url`. A value may hold `{credential.secret}`."""
     tools: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """The tools, by name. No other tool of the server is offered."""
 
     @property
     def passed(self) -> dict[str, str]:
@@ -152,8 +172,7 @@ class Config:
 
 
 def _parse_tool(place: Place, table: dict[str, Any]) -> ReadSettings | WriteSettings:
-    kinds: dict[str, type[ReadSettings | WriteSettings]] = {"read": ReadSettings, "write": WriteSettings}
-    return place.parse((place / "do").choose(table.get("do"), kinds), table)
+    return place.parse((place / "do").choose(table.get("do"), TOOL_SETTINGS), table)
 
 
 def _is_private_line(url: str) -> bool:

@@ -20,7 +20,7 @@ _CustomName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,63}$"), AfterVali
 
 class RedmineSettings(RestSettings):
     custom_fields: dict[_CustomName, Annotated[int, Field(strict=True, ge=1)]] = Field(default_factory=dict)
-    """Redmine's id of each, by the name that it has here."""
+    """Redmine's id of each custom field, by the name that it has here."""
 
 
 class GetSettings(ReadOptions):
@@ -30,6 +30,7 @@ class GetSettings(ReadOptions):
 class SearchSettings(ReadOptions):
     do: Literal["search"]
     limit: Annotated[int, Field(strict=True, ge=1, le=1_000)] = 100
+    """If more issues match, the planner must narrow the search or ask by page."""
 
 
 class WriteSettings(WriteOptions):
@@ -37,6 +38,7 @@ class WriteSettings(WriteOptions):
     tier: Literal[1, 2, 3] = 2
     honours_key: Literal[False] = False
     fields: Annotated[list[str], Field(min_length=1)] | None = None
+    """The fields that a call can set. All that it could, if not given."""
 
 
 class CreateSettings(WriteSettings):
@@ -51,6 +53,7 @@ class NoteSettings(WriteSettings):
 class CloseSettings(WriteSettings):
     fields: None = None
     status: str = "Closed"
+    """The status that closes an issue."""
 
 
 TOOL_SETTINGS: dict[str, type[SearchSettings | GetSettings | WriteSettings]] = {

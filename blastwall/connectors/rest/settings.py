@@ -35,9 +35,11 @@ BaseUrl = Annotated[str, AfterValidator(_check_url)]
 
 class RestSettings(Section):
     url: BaseUrl
+    """The service's address. It must be https, except on loopback."""
     credential: str
-    """Its name in `[credentials]`, and in each user's `ids`."""
+    """A name in `[credentials]`, and in each user's `ids`. Reads use it too."""
     tools: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """The tools, by name."""
 
     def each_tool(
         self, place: Place, kinds: Mapping[str, type[_Options]]

@@ -16,18 +16,23 @@ from blastwall.infra.config_tables import Place
 from blastwall.tools import Toolkit
 
 
-class _Settings(HostedSettings):
+class SalesforceSettings(HostedSettings):
     version: Annotated[str, Field(pattern=r"^[0-9]+\.0$")] = "62.0"
+    """The version of the REST API."""
     consumer_key: str | None = None
-    """Of the external client app, for a credential that impersonates."""
+    """The key of the external client app, for a credential that impersonates."""
     login_url: BaseUrl = "https://login.salesforce.com"
+    """Where a credential that impersonates signs in. A sandbox has "https://test.salesforce.com"."""
     key_field: Name = "Blastwall_Key__c"
+    """A unique external id on each object, which holds the marker of the create."""
     stamp_field: Name = "Blastwall_Write__c"
+    """A text field on each object, which holds person, run and marker of the latest write."""
     objects: dict[str, SObjectSettings] = Field(default_factory=dict)
+    """The kinds of record that tools may use, by the name with which their targets begin."""
 
 
 def load(place: Place, table: dict[str, Any], people: People) -> Toolkit:
-    settings = place.parse(_Settings, table)
+    settings = place.parse(SalesforceSettings, table)
     kinds = ("impersonate", "oauth", "token", "shared")
     if people.check_credential(place / "credential", settings.credential, kinds).type == "impersonate":
         if settings.consumer_key is None:

@@ -32,7 +32,9 @@ class MailToolSettings(WriteOptions):
 
 class MailSettings(SmtpSettings):
     port_env: str | None = None
+    """The environment variable that holds the port, in place of `port`."""
     tools: dict[str, MailToolSettings] = Field(default_factory=dict)
+    """The tools, by name. Each sends a plain-text mail."""
 
 
 def _check_subject(subject: str) -> str:

@@ -52,40 +52,48 @@ FILTERS = ("where", "write_where", "rows", "write_rows")
 
 class JoinSettings(Section):
     table: str
-    """In the database."""
+    """The other table's name in the database."""
     database_schema: str | None = Field(default=None, alias="schema")
+    """The other table's schema."""
     by: _OneOrMore
-    """The columns that refer to it."""
+    """The column, or the list of columns, that refers to the other table."""
     key: _OneOrMore | None = None
-    """What they refer to. Its primary key, if not given."""
+    """The columns there that `by` refers to. The primary key, if not given."""
     columns: list[str] = Field(default_factory=list)
-    """Those that `find` returns and policy conditions see."""
+    """The other table's columns that `find` returns and policy conditions see."""
 
 
 class TableSettings(Section):
     name: str | None = None
-    """In the database, if it differs from the name in the config."""
+    """The table's or view's name in the database, if it differs from the name in the config."""
     database_schema: str | None = Field(default=None, alias="schema")
+    """The table's schema."""
     record: Annotated[str, Field(pattern=r"^[^*\x00]{1,100}$")] | None = None
-    """Targets are RECORD/KEY."""
+    """Targets are RECORD/KEY. The table's name in the config, if not given."""
     key: _Columns | None = None
-    """The primary key, if not given."""
+    """The columns that identify a row, which are never updated. The primary key, if not given."""
     readable: _Columns | None = None
+    """The columns that `find` returns and policy conditions see. All, if not given."""
     writable: list[str] = Field(default_factory=list)
+    """The columns that an insert or an update may set. They must be readable."""
     volatile: list[str] = Field(default_factory=list)
     """Columns that change by themselves, and so are no sign of someone's edit."""
     choices: dict[str, Annotated[list[str | int], Field(min_length=1)]] = Field(default_factory=dict)
+    """The values allowed in a text or integer column, by column."""
     joins: dict[str, JoinSettings] = Field(default_factory=dict)
+    """The rows of other tables that a row refers to, by a name of your choice."""
     where: _Tests = Field(default_factory=dict)
-    """Limits reads and writes."""
+    """Keeps other rows from reads and writes. For each column: a value, a list, `{ not = ... }` or `{ null
+    = true }`.
+    """
     write_where: _Tests = Field(default_factory=dict)
-    """Limits only writes."""
+    """The same as `where`, for writes only."""
     rows: _FromUser = Field(default_factory=dict)
-    """Limits reads and writes."""
+    """Keeps other people's rows from reads and writes. For each column: "user", or such as "user.region"."""
     write_rows: _FromUser = Field(default_factory=dict)
-    """Limits only writes."""
+    """The same as `rows`, for writes only."""
     fill: _FromUser = Field(default_factory=dict)
-    """Set on insert, and limits nothing."""
+    """Columns that an insert sets from the user, written as in `rows`. It limits nothing."""
     undo_any_row: StrictBool = False
     """No undo is limited by the attributes of whoever asks for it, not even a forced one."""
 
@@ -108,15 +116,19 @@ class TableSettings(Section):
 class FindSettings(ReadOptions):
     do: Literal["find"]
     table: str
+    """One of the connector's `tables`."""
     columns: list[str] | None = None
-    """Those that can be filtered by."""
+    """The columns to filter by. If not given, the readable ones, except JSON and binary."""
     limit: Annotated[int, Field(strict=True, ge=1, le=100_000)] = 200
+    """If more rows match, the planner must narrow the search or ask by page."""
 
 
 class WriteSettings(WriteOptions):
     do: Literal["insert", "update", "delete"]
     table: str
+    """One of the connector's `tables`."""
     columns: _Columns | None = None
+    """The columns that a call can set. The writable ones, if not given."""
     tier: Literal[1, 2, 3] = 2
     honours_key: Literal[True] = True
     settle: None = None
@@ -124,7 +136,7 @@ class WriteSettings(WriteOptions):
 
 class InsertSettings(WriteSettings):
     target: Annotated[str, Field(pattern=r"^([^{}*\x00]|\{\w+\})+$")] | None = None
-    """For the policy, with columns in slots, as in "order/{order_id}"."""
+    """The target that the policy sees, with columns in slots, as in "order/{order_id}"."""
 
 
 class DeleteSettings(WriteSettings):
@@ -144,10 +156,13 @@ TOOL_SETTINGS: dict[str, type[FindSettings | WriteSettings]] = {
 
 class SqlSettings(Section):
     url: str | None = None
+    """The database's SQLAlchemy URL, such as "sqlite:///crm.db". Give this or `url_env`."""
     url_env: str | None = None
+    """The environment variable that holds the URL."""
     tables: dict[str, TableSettings] = Field(default_factory=dict)
+    """The tables that tools may use, by name."""
     tools: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    """Each is checked as the settings that its `do` picks."""
+    """The tools, by name."""
 
     @model_validator(mode="after")
     def _check_url(self) -> Self:

@@ -53,15 +53,17 @@ class ExtractedField(FieldSpec):
     by: Literal["rules", "model"] = "rules"
     """With "model", the model is asked only for what the rules, if there are any, do not find."""
     cues: tuple[Annotated[_Phrase, AfterValidator(check_cue)], ...] = ()
-    """Tried in order. "..." skips words of one sentence; "{}" is the value, which by default follows."""
+    """Phrases to try in order. "..." skips words of one sentence, and "{}" is the value, or else it
+    follows.
+    """
     pattern: Annotated[str, Field(min_length=1, max_length=2_000), AfterValidator(_check_pattern)] | None = (
         None
     )
-    """Tried after the cues. The value is its first group, or else all that it matches."""
+    """A regular expression to try after the cues. The value is its first group, or else all of it."""
     choices: Annotated[dict[_Phrase, tuple[_Phrase, ...]], BeforeValidator(_spelt_as_they_are)] = Field(
         default_factory=dict
     )
-    """The values allowed, each with its other spellings."""
+    """The values allowed: a list, or a table that gives each one's other spellings."""
     unless: tuple[_Phrase, ...] = ()
     """A sentence with one of these phrases is passed over."""
     within: Annotated[int, Field(ge=1, le=1_000)] = 120
@@ -69,11 +71,14 @@ class ExtractedField(FieldSpec):
     first: Annotated[int, Field(ge=1)] | None = None
     """Rules look only at this many characters from the start."""
     term: Annotated[Term | None, BeforeValidator(_switched)] = None
-    """The date is the end of the document's term: written out, or else its start plus its length."""
+    """With `true` or a table, the date is the end of the document's term: as written, or start plus length.
+    """
     computed: bool = False
     """The model may give a value that follows from its quote without standing in it."""
     date_order: DateOrder | None = None
+    """Whether the day or the month comes first in a date. What the file proves, if not set."""
     decimal: DecimalMark | None = None
+    """The decimal mark of numbers. What the file proves, if not set."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -38,7 +38,9 @@ class Figures(Value):
 
 class Traffic(Between):
     user: Name | None = None
+    """Only the runs for this person."""
     agent: Name | None = None
+    """Only this agent's runs."""
 
 
 class Stats(Value):

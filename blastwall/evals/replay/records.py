@@ -106,7 +106,7 @@ class Tokens(Value):
     output: int = 0
 
 
-class Question(Value):
+class SubQuestion(Value):
     text: str
     closed: bool
 
@@ -119,7 +119,7 @@ class RunTrace(Value):
     answer: str | None = None
     value: Json = None
     route: str | None = None
-    sub_questions: list[Question] = []
+    sub_questions: list[SubQuestion] = []
     turns: int = 0
     tokens: dict[str, Tokens] = {}
     """By model."""
@@ -208,21 +208,26 @@ class Variation(Value):
     """What to do differently. Whatever is not given is as it is today."""
 
     agent: Name | None = None
+    """Another agent, with its tools, instructions and budget."""
     planner: PlannerKind | None = None
-    """`external` makes the recorded calls again, and asks no model."""
+    """Another planner. `external` makes the recorded calls again, and asks no model."""
     model: Name | None = None
-    """The name of one that the config has, for an agent or under [prices]."""
+    """Another model that the config names, for an agent or under `[prices]`."""
     instructions: Annotated[str, Field(max_length=limits.CONFIG_BYTES)] | None = None
+    """Instructions in place of the agent's own."""
     policy: str | None = None
-    """The text of a policy file."""
+    """The text of a policy file, in place of the present one."""
 
 
 class ReplayRequest(Value):
     """A task to play against a recording that the caller holds."""
 
     assignment: Assignment
+    """The task, and who gives it to which agent."""
     surroundings: RecordedContext = RecordedContext()
+    """The recording to play it against."""
     variation: Variation = Variation()
+    """What to do differently."""
     live: bool = False
     """Use no recording. Each read and preview is made in a dry run of the caller's."""
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from blastwall.documents.retrieval.state import State
 from blastwall.domain.planning import Turn
 from blastwall.domain.values import JsonObject
-from blastwall.evals.replay.records import Question, RunTrace, Tokens
+from blastwall.evals.replay.records import RunTrace, SubQuestion, Tokens
 from blastwall.infra.settings import Price
 
 _SNAPSHOT = re.compile(r"-\d{4}-?\d\d-?\d\d$")  # Asked for "m", a server may answer as "m-2026-03-01".
@@ -21,7 +21,7 @@ def add_turn(trace: RunTrace, memo: JsonObject, model: str, used: Tokens) -> Non
         total.output += used.output
     if state := State.last_of([Turn(memo=memo)]):
         trace.route = state.route.label.value
-        trace.sub_questions = [Question(text=one.question, closed=not one.is_open) for one in state.ledger]
+        trace.sub_questions = [SubQuestion(text=one.question, closed=not one.is_open) for one in state.ledger]
 
 
 def cost_of(trace: RunTrace, prices: Mapping[str, Price]) -> float | None:

@@ -42,27 +42,37 @@ class ModelSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     base_url: HttpUrl = "https://api.openai.com/v1"
+    """The server, without `/responses` or `/chat/completions` at its end."""
     name: str
+    """The model's name. On Azure, it is the deployment's."""
     api: Literal["responses", "chat"] | None = None
-    """If not set, `base_url` decides."""
+    """Which API to speak. If not set, it is "responses" for OpenAI and Azure, and "chat" for any other."""
     api_key_env: str = "OPENAI_API_KEY"
+    """The environment variable that holds the key. It may be unset for a server that needs none."""
     timeout: Annotated[Seconds, Field(le=limits.CALL_SECONDS)] = 120
+    """The most time for one attempt, with its whole answer."""
     retries: Annotated[int, Field(ge=0, le=10)] = 3
+    """How many more attempts follow one that has failed."""
     stream: bool | None = None
-    """If not set, only an answer that somebody could be watching is streamed."""
+    """Whether to ask for a streamed answer. If not set, only one that somebody could be watching is."""
     temperature: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    """It is sent only if set. Most reasoning models refuse it."""
     max_tokens: Count | None = None
-    """For one answer."""
+    """The most tokens in one answer, with its reasoning. It is sent only if set."""
     reasoning_effort: Annotated[str, Field(min_length=1)] | None = None
-    """Each provider has its own words, so the server checks it."""
+    """How hard the model thinks, in the provider's words, such as "low". It is sent only if set."""
     context_chars: Annotated[int, Field(ge=2_000)] = 120_000
-    """The most text of earlier turns that one request carries."""
+    """The most characters of earlier turns that one request carries."""
     check_prompt_tokens: bool = True
-    """Off for a server whose count leaves out what it has cached."""
+    """Stops a run whose prompt the server cut. Turn it off if the server's count leaves out its cache."""
     headers: dict[_Header, str] = {}
+    """Further headers for each request."""
     headers_env: dict[_Header, str] = {}
+    """Further headers that are secret. Each value names the environment variable that holds it."""
     extra_body: dict[_BodyKey, JsonValue] = {}
+    """Further keys for the body of each request."""
     extra_body_env: dict[_BodyKey, str] = {}
+    """Further keys that are secret. Each value names the environment variable that holds it."""
 
     def __hash__(self) -> int:
         """Agents with equal settings share a client. The tables cannot be hashed."""

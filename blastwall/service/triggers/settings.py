@@ -53,21 +53,30 @@ _OneOrMore = BeforeValidator(lambda given: [given] if isinstance(given, str) els
 
 class Trigger(Section):
     user: str
+    """The person whom the run acts for. They must be in `[users]`."""
     agent: str = DEFAULT_AGENT
+    """The agent that takes the task."""
     task: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.TASK_CHARS)]
-    """Fixed text. Nothing from a payload ever gets into it."""
+    """The run's task. It is fixed text, and nothing from a payload ever gets into it."""
     filter: Annotated[str, AfterValidator(_check_filter)] = "true"
+    """A condition on `payload`. If it is false or cannot be decided, nothing starts."""
     rate: Annotated[str, AfterValidator(lambda text: Rate.parse(text).text)]
+    """The most runs that it starts, such as "60/hour"."""
     hand_off_to: Annotated[list[Annotated[str, Field(pattern=r"^role:.+")]], Field(min_length=1), _OneOrMore]
+    """One role, or a list of them, to tell when a run stops short."""
 
 
 class Webhook(Trigger):
     secret_env: str
+    """The environment variable that holds the secret with which the sender signs."""
     signature: Literal["standard", "sha256", "zendesk"] = "standard"
+    """The scheme by which the sender signs."""
     signature_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] = "X-Hub-Signature-256"
+    """The header that holds the signature, for the scheme "sha256"."""
     delivery_id: _Path | None = None
+    """The path to a field that tells repeats apart. Set it if two real events can have the same body."""
     actor: _Path | None = None
-    """Who made the change that the delivery reports."""
+    """The path to whoever made the change. A delivery about the agent's own change starts nothing."""
     trusted: tuple[str, ...] = ()
     """Fields of the payload that nobody outside can write. Any other is prose, unless it is just an id."""
     untrusted: tuple[str, ...] = ()
@@ -82,8 +91,11 @@ class Webhook(Trigger):
 
 class Schedule(Trigger):
     cron: Annotated[str, AfterValidator(_check_cron)] | None = None
+    """When it fires, such as "0 7 * * MON-FRI". Give this or `every`."""
     every: Annotated[Seconds, Field(ge=1)] | None = None
+    """The time from one run to the next."""
     timezone: Annotated[str, AfterValidator(_check_zone)] = "UTC"
+    """The time zone of `cron` and of the payload, such as "Europe/Berlin"."""
 
     @model_validator(mode="after")
     def _check_times(self) -> Self:
@@ -93,7 +105,7 @@ class Schedule(Trigger):
 
 
 _Kind = TypeVar("_Kind", bound=Trigger)
-_TYPES: dict[str, type[Trigger]] = {"schedule": Schedule, "webhook": Webhook}
+TRIGGER_SETTINGS: dict[str, type[Trigger]] = {"schedule": Schedule, "webhook": Webhook}
 
 
 def load_triggers(settings: Settings, kind: type[_Kind]) -> dict[str, _Kind]:
@@ -106,7 +118,7 @@ def _load(settings: Settings, name: str) -> Trigger:
     place, table = Place("triggers") / name, dict(settings.triggers[name])
     if not _NAME.fullmatch(name):
         raise place.error("a trigger's name has 1 to 64 letters, digits, '_' or '-'")
-    trigger = place.parse((place / "type").choose(table.pop("type", None), _TYPES), table)
+    trigger = place.parse((place / "type").choose(table.pop("type", None), TRIGGER_SETTINGS), table)
     (place / "agent").choose(trigger.agent, settings.agents)
     if trigger.user not in settings.users:
         raise (place / "user").error(
