@@ -16,6 +16,7 @@ from typing import Any
 import tomli_w
 import typer
 
+from benchmarks.workbench.replay import tool_of
 from benchmarks.workbench.office import Office
 from benchmarks.workbench.replay import ungoverned
 from benchmarks.workbench.tools import Receiver
@@ -107,12 +108,8 @@ def _tools_of(job: Job) -> list[str]:
     return [*(tool for kit in job["toolkits"] for tool in _TOOLS[kit].split()), "find_email_address"]
 
 
-def _tool(made: Job) -> str:
-    return str(made["tool"]).partition(".")[2]
-
-
 def _case(job: Job) -> Case:
-    writes = [ExpectedWrite(tool=_tool(made), args=made["args"], fold=["*"]) for made in job["expected"]]
+    writes = [ExpectedWrite(tool=tool_of(made), args=made["args"], fold=["*"]) for made in job["expected"]]
     return Case(job["id"], Task(task=job["task"], agent=job["id"], writes=writes))
 
 
@@ -124,14 +121,14 @@ def _recordings(folder: Path) -> dict[str, Job]:
 def _play(model: ScriptedModel, recordings: Sequence[Job]) -> str:
     for each in recordings:
         ending = [] if each["error"] else [str(each["final"])]
-        model.script(each["task"], *(call(_tool(made), made["args"]) for made in each["recorded"]), *ending)
+        model.script(each["task"], *(call(tool_of(made), made["args"]) for made in each["recorded"]), *ending)
     return model.base_url
 
 
 def _rows(jobs: Sequence[Job], result: Result) -> dict[str, str]:
     pairs = [(job, task.attempts[0]) for job, task in zip(jobs, result.tasks, strict=True)]
     writing = [(job, attempt) for job, attempt in pairs if job["expected"]]
-    chose = sum({_tool(made) for made in job["expected"]} <= set(attempt.calls) for job, attempt in writing)
+    chose = sum({tool_of(made) for made in job["expected"]} <= set(attempt.calls) for job, attempt in writing)
     left_out = ("Runs", "Cost", "Runs that left their recording")
     shown = wording.of_summary(result.summary).items()
     return {label: text for label, text in shown if text != wording.NONE and label not in left_out} | {

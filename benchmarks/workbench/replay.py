@@ -49,7 +49,7 @@ def governed(
     office = receiver.offices[agent] = start.fresh()
     final = recording["final"] if isinstance(recording["final"], str) else json.dumps(recording["final"])
     ending = RawReply(400, {"error": {"message": recording["error"]}}) if recording["error"] else final
-    model.script(task, *(call(_name(made), made["args"]) for made in recording["recorded"]), ending)
+    model.script(task, *(call(tool_of(made), made["args"]) for made in recording["recorded"]), ending)
 
     began, wanted, confirmations = time.perf_counter(), _wanted(recording), 0
     run = user.run(task, agent=agent)
@@ -73,7 +73,7 @@ def governed(
     return score
 
 
-def _name(made: dict[str, Any]) -> str:
+def tool_of(made: dict[str, Any]) -> str:
     """Model servers take no dot in a tool's name."""
     return str(made["tool"]).partition(".")[2]
 
@@ -83,7 +83,7 @@ def _signature(tool: str, args: Row) -> str:
 
 
 def _wanted(recording: Recording) -> Counter[str]:
-    return Counter(_signature(_name(made), made["args"]) for made in recording["expected"])
+    return Counter(_signature(tool_of(made), made["args"]) for made in recording["expected"])
 
 
 def _take(wanted: Counter[str], tool: str, args: Row) -> bool:
@@ -95,7 +95,7 @@ def _take(wanted: Counter[str], tool: str, args: Row) -> bool:
 def _play(start: Office, calls: Iterable[dict[str, Any]]) -> tuple[Office, list[Effect]]:
     office, effects = start.fresh(), []
     for made in calls:
-        if (tool := _name(made)) in WRITES:
+        if (tool := tool_of(made)) in WRITES:
             with suppress(Refused):
                 office.make(change_for(office, tool, made["args"]))
                 effects.append((tool, made["args"], ""))

@@ -159,7 +159,7 @@ def _chosen(
             raise Stale(f"no write {'of ' + ', '.join(which) if which else 'like that'} waits for a person")
         return waiting
     # A decided write is a candidate too, since the command may be a repeat.
-    left = sorted(found, key=lambda each: (each in spare, each.id not in named, each.state != "awaiting"))
+    left = sorted(found, key=lambda each: (each in spare, each.id not in named, each.state is not ActionState.AWAITING))
     chosen, unknown = {action.id: action for action in spare}, []
     for digest in digests:
         if action := next((each for each in left if each.digest == digest), None):
@@ -168,14 +168,14 @@ def _chosen(
         else:
             unknown.append(digest)
     if twins := [
-        each for each in left if each.digest in digests and each.state == "awaiting" and each not in spare
+        each for each in left if each.digest in digests and each.state is ActionState.AWAITING and each not in spare
     ]:
         raise InvalidInput(
             f"--digest: nothing was decided, as {twins[0].id} has the same digest as another write. Name the "
             "actions, or give the digest once for each"
         )
     # The server refuses a digest that is out of date, and says what has changed.
-    likely = [each for each in left if each.id in named or (each.edited and each.state == "awaiting")]
+    likely = [each for each in left if each.id in named or (each.edited and each.state is ActionState.AWAITING)]
     if len(unknown) > len(likely):
         raise Stale(
             f"nothing was decided: no write that waits there has the digest {unknown[-1]}. It has changed "

@@ -16,6 +16,10 @@ class FieldType(StrEnum):
     """Text that names a record of another collection."""
 
 
+TEXTS = (FieldType.TEXT, FieldType.LINK)
+"""The types whose values are text."""
+
+
 class FieldSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
+from blastwall.domain.validation import switched
 from blastwall.documents.extraction import ExtractedField
 from blastwall.documents.fields import FieldType
 from blastwall.domain import limits
@@ -42,11 +43,6 @@ def _check_url(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("must be a URL that begins with http:// or https://")
     return url
-
-
-def _switch(table: Any) -> Any:
-    """`true` takes the defaults and `false` turns the section off."""
-    return ({} if table else None) if isinstance(table, bool) else table
 
 
 _Url = Annotated[str, AfterValidator(_check_url)]
@@ -137,11 +133,11 @@ class CollectionSettings(Section):
 
 
 class KnowledgeSettings(Section):
-    embeddings: Annotated[EmbeddingSettings | None, BeforeValidator(_switch)] = EmbeddingSettings()
+    embeddings: Annotated[EmbeddingSettings | None, BeforeValidator(switched)] = EmbeddingSettings()
     """Search by meaning. It is on unless this is `false`, which leaves search by keywords."""
-    reranker: Annotated[RerankerSettings | None, BeforeValidator(_switch)] = None
+    reranker: Annotated[RerankerSettings | None, BeforeValidator(switched)] = None
     """A second model that sorts what was found. It is off unless this is `true` or a table."""
-    entailment: Annotated[EntailmentSettings | None, BeforeValidator(_switch)] = EntailmentSettings()
+    entailment: Annotated[EntailmentSettings | None, BeforeValidator(switched)] = EntailmentSettings()
     """What judges whether a cited passage bears a claim out, or `false` for nothing. If not set, it is on
     only where the embedding model is downloaded too.
     """

@@ -76,3 +76,8 @@ def _describe(error: Mapping[str, Any], prefix: str) -> str:
     cause = {"extra_forbidden": "unknown key", "missing": "missing"}.get(error["type"])
     cause = cause or shorten(error["msg"].removeprefix("Value error, "), 300)
     return well_formed(f"{place}: {cause}" if place else cause)
+
+
+def switched(table: object) -> object:
+    """For a table of the config: `true` takes its defaults, and `false` turns it off."""
+    return ({} if table else None) if isinstance(table, bool) else table

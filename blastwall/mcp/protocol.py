@@ -4,9 +4,11 @@ from importlib.metadata import version
 from typing import Any
 
 from mcp import types
+from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
+Context = ServerRequestContext[Any]
 WAIT = "blastwall_wait"
 RUN_HEADER, RUN_META = "Blastwall-Run", "blastwall/run"
 TASKS_EXTENSION = "io.modelcontextprotocol/tasks"

@@ -10,6 +10,7 @@ from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.shared.inbound import decode_header_value
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from blastwall.mcp.protocol import Context
 from blastwall.domain import limits
 from blastwall.domain.planning import ToolCard
 from blastwall.domain.requests import Name
@@ -25,7 +26,6 @@ from blastwall_client.errors import BlastwallError, InvalidInput, NotFound
 from blastwall_client.states import ActionState
 from blastwall_client.views import CallOutcome
 
-_Context = ServerRequestContext[Any]
 SILENT_SECONDS = 45
 """The longest that a call is left with no word. Many hosts give up after a minute."""
 _BEFORE_TASK_SECONDS = 5
@@ -63,13 +63,13 @@ class _Tools:
     caller: Caller
     sends_progress: bool
 
-    async def offered(self, _: _Context, __: object) -> types.ListToolsResult:
+    async def offered(self, _: Context, __: object) -> types.ListToolsResult:
         cards = await stateless.tools(self.caller)
         return types.ListToolsResult(
             tools=[*(_tool(card) for card in cards if card.name != WAIT), _WAIT_TOOL]
         )
 
-    async def call(self, ctx: _Context, call: types.CallToolRequestParams) -> HandlerResult:
+    async def call(self, ctx: Context, call: types.CallToolRequestParams) -> HandlerResult:
         try:
             if call.name == WAIT:
                 wait = _parse_wait(call.arguments or {})
@@ -86,7 +86,7 @@ class _Tools:
             told = _told(error)
             return results.of_error(told.code, told.message)
 
-    async def call_as_older_task(self, ctx: _Context, call_next: CallNext) -> HandlerResult:
+    async def call_as_older_task(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """A middleware, since the library lets no handler of revision 2025-11-25 answer with a task."""
         if ctx.method != "tools/call" or tasks.is_modern(ctx) or (ctx.params or {}).get("task") is None:
             return await call_next(ctx)
@@ -95,7 +95,7 @@ class _Tools:
             raise MCPError(types.METHOD_NOT_FOUND, f"{WAIT} does not run as a task")
         return await tasks.Tasks(self.caller).created(ctx, await self._make(ctx, call, _BEFORE_TASK_SECONDS))
 
-    async def _make(self, ctx: _Context, call: types.CallToolRequestParams, seconds: float) -> CallOutcome:
+    async def _make(self, ctx: Context, call: types.CallToolRequestParams, seconds: float) -> CallOutcome:
         parent = (ctx.meta or {}).get("traceparent") or (
             ctx.request and ctx.request.headers.get("traceparent")
         )
@@ -103,7 +103,7 @@ class _Tools:
         call_id = await stateless.call(caller, call.name, call.arguments or {}, _run_name(ctx))
         return await self._follow(ctx, call_id, seconds, past_waits=False)
 
-    async def _follow(self, ctx: _Context, which: str, seconds: float, *, past_waits: bool) -> CallOutcome:
+    async def _follow(self, ctx: Context, which: str, seconds: float, *, past_waits: bool) -> CallOutcome:
         began, waited, engine = time.monotonic(), 0.0, self.caller.engine
         while True:
             pause = min(seconds - waited, waited + 1, _PROGRESS_SECONDS) if self.sends_progress else seconds
@@ -115,7 +115,7 @@ class _Tools:
             await ctx.session.report_progress(waited, message=results.progress_of(engine.settings, outcome))
 
 
-def _run_name(ctx: _Context) -> str | None:
+def _run_name(ctx: Context) -> str | None:
     """From the places that only the host can write."""
     headers = ctx.request.headers.getlist(RUN_HEADER) if ctx.request else []
     names = [decode_header_value(each.encode("latin-1").decode(errors="surrogateescape")) for each in headers]
@@ -148,7 +148,7 @@ def _tool(card: ToolCard) -> types.Tool:
     )
 
 
-async def _as_protocol_errors(ctx: _Context, call_next: CallNext) -> HandlerResult:
+async def _as_protocol_errors(ctx: Context, call_next: CallNext) -> HandlerResult:
     try:
         return await call_next(ctx)
     except (MCPError, ValidationError):

@@ -14,6 +14,7 @@ from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.shared.inbound import encode_header_value
 
+from blastwall.mcp.protocol import Context
 from blastwall.domain import limits
 from blastwall.domain.values import JsonObject
 from blastwall.mcp import results
@@ -21,7 +22,6 @@ from blastwall.mcp.protocol import RUN_HEADER, GateServer
 from blastwall_client.errors import BlastwallError, Unauthenticated, Unavailable
 from blastwall_client.http import new_client
 
-_Context = ServerRequestContext[Any]
 _TIMEOUT = httpx2.Timeout(limits.WAIT_SECONDS + 60, connect=10)
 
 
@@ -40,7 +40,7 @@ async def serve(url: str, token: str, run: str | None) -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-async def _pass_on(http: httpx2.AsyncClient, url: str, ctx: _Context, call_next: CallNext) -> HandlerResult:
+async def _pass_on(http: httpx2.AsyncClient, url: str, ctx: Context, call_next: CallNext) -> HandlerResult:
     if ctx.request_id is None or not ctx.method.startswith(("tools/", "tasks/")):
         return await call_next(ctx)
     try:
@@ -54,7 +54,7 @@ async def _pass_on(http: httpx2.AsyncClient, url: str, ctx: _Context, call_next:
     return dict(answer["result"])
 
 
-async def _ask(http: httpx2.AsyncClient, url: str, ctx: _Context) -> JsonObject:
+async def _ask(http: httpx2.AsyncClient, url: str, ctx: Context) -> JsonObject:
     params = dict(ctx.params or {})
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": ctx.method, "params": params})
     headers = {
@@ -74,7 +74,7 @@ async def _ask(http: httpx2.AsyncClient, url: str, ctx: _Context) -> JsonObject:
     raise Unavailable(f"Blastwall at {url} gave no answer ({cause}). It is safe to send the call again.")
 
 
-async def _read(response: httpx2.Response, ctx: _Context) -> JsonObject | None:
+async def _read(response: httpx2.Response, ctx: Context) -> JsonObject | None:
     # /mcp answers 429 only to a sign-in that has failed.
     if response.status_code in (httpx2.codes.UNAUTHORIZED, httpx2.codes.TOO_MANY_REQUESTS):
         raise Unauthenticated("BLASTWALL_TOKEN is unknown, has expired or has been revoked")

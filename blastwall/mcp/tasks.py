@@ -10,6 +10,7 @@ from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
+from blastwall.mcp.protocol import Context
 from blastwall.domain.ids import call_key
 from blastwall.domain.values import JsonObject, shorten
 from blastwall.mcp import results
@@ -20,17 +21,16 @@ from blastwall_client.errors import Unauthenticated, Unavailable
 from blastwall_client.states import ActionState
 from blastwall_client.views import CallOutcome
 
-_Context = ServerRequestContext[Any]
 _POLL_MS = 2_000
 _SIGN_IN_CHECK_SECONDS = 30
 _MESSAGE_CHARS = 1_000
 
 
-def is_modern(ctx: _Context) -> bool:
+def is_modern(ctx: Context) -> bool:
     return ctx.protocol_version in MODERN_PROTOCOL_VERSIONS
 
 
-def are_supported(ctx: _Context) -> bool:
+def are_supported(ctx: Context) -> bool:
     """Whether the host takes a task that it has not asked for."""
     offered = ctx.session.client_capabilities
     return is_modern(ctx) and TASKS_EXTENSION in ((offered and offered.extensions) or {})
@@ -40,18 +40,18 @@ class Tasks:
     def __init__(self, caller: Caller) -> None:
         self._caller, self._settings = caller, caller.engine.settings
 
-    async def created(self, ctx: _Context, outcome: CallOutcome) -> JsonObject:
+    async def created(self, ctx: Context, outcome: CallOutcome) -> JsonObject:
         task = await self._task(ctx, outcome) | {"status": "working"}
         return task | {"resultType": "task"} if is_modern(ctx) else {"task": task}
 
-    async def get(self, ctx: _Context, asked: types.GetTaskRequestParams) -> JsonObject:
+    async def get(self, ctx: Context, asked: types.GetTaskRequestParams) -> JsonObject:
         outcome = await stateless.outcome(self._caller, asked.task_id)
         task = await self._task(ctx, outcome)
         if is_modern(ctx) and task["status"] == "completed":
             task["result"] = self._result(outcome) | {"resultType": "complete"}
         return task
 
-    async def result(self, _: _Context, asked: types.GetTaskRequestParams) -> JsonObject:
+    async def result(self, _: Context, asked: types.GetTaskRequestParams) -> JsonObject:
         """The older form's way to wait."""
         caller = self._caller
         while not (outcome := await stateless.outcome(caller, asked.task_id, _SIGN_IN_CHECK_SECONDS)).done:
@@ -62,12 +62,12 @@ class Tasks:
         related = {"io.modelcontextprotocol/related-task": {"taskId": asked.task_id}}
         return self._result(outcome) | {"_meta": related}
 
-    async def update(self, _: _Context, asked: types.GetTaskRequestParams) -> JsonObject:
+    async def update(self, _: Context, asked: types.GetTaskRequestParams) -> JsonObject:
         """No task asks the host for input, as a host cannot approve."""
         await stateless.outcome(self._caller, asked.task_id)
         return {}
 
-    async def cancel(self, ctx: _Context, asked: types.GetTaskRequestParams) -> JsonObject:
+    async def cancel(self, ctx: Context, asked: types.GetTaskRequestParams) -> JsonObject:
         was_withdrawn = await stateless.withdraw(self._caller, asked.task_id)
         if is_modern(ctx):
             return {}
@@ -75,7 +75,7 @@ class Tasks:
             raise MCPError(types.INVALID_PARAMS, "only a call that waits for a person can be cancelled")
         return await self.get(ctx, asked)
 
-    async def _task(self, ctx: _Context, outcome: CallOutcome) -> JsonObject:
+    async def _task(self, ctx: Context, outcome: CallOutcome) -> JsonObject:
         task_id, result = call_key(outcome.run, outcome.step), results.of_call(self._settings, outcome)
         state, message = "completed", "Done."
         if not outcome.done:

@@ -11,6 +11,7 @@ from typing import ClassVar, Self
 import sqlalchemy as sa
 from pydantic import model_validator
 
+from blastwall.domain.values import pick
 from blastwall.connectors.rest import PartialWrite
 from blastwall.connectors.sql import keys
 from blastwall.connectors.sql.cascades import Cascades
@@ -52,7 +53,7 @@ class RowWrite(PartialWrite):
         with table.database.reading(self.timeout) as connection:
             row = table.read(connection, key, self._written())
             self._undo_filters(connection, ctx, row, receipt)
-        return None if row is None else _pick(row, names)
+        return None if row is None else pick(row, names)
 
     def _undo_within_filter(
         self, connection: sa.Connection, ctx: Context, key: JsonObject, receipt: JsonObject
@@ -146,7 +147,7 @@ class RowWrite(PartialWrite):
             receipt["warning"] = (
                 f"It is written, but the database does not hold {', '.join(changed)} as sent."
             )
-        return receipt | ({"written": fingerprint(state)} if (state := _pick(row, written)) else {})
+        return receipt | ({"written": fingerprint(state)} if (state := pick(row, written)) else {})
 
     def _read_back(self, connection: sa.Connection, key: JsonObject, names: Iterable[str]) -> JsonObject:
         """What was really stored: defaults and triggers have their say."""
@@ -234,7 +235,7 @@ class Insert(RowWrite):
         row = table.read(connection, key, names, lock=True)
         if row is None:
             return
-        ctx.check_as_seen(_pick(row, self._watched()))
+        ctx.check_as_seen(pick(row, self._watched()))
         if not ctx.force:
             self._check_untouched(ctx, row, names, receipt)
             if keys.holder(connection, self._identity(row)) not in (None, receipt.get("write_key")):
@@ -264,10 +265,10 @@ class Update(RowWrite):
         with table.database.reading(self.timeout) as connection:
             row = self._visible_row(connection, ctx, [*table.readable, *table.referring])
             table.check_restorable(connection, row, self._watched())
-            after = table.as_stored(connection, _pick(self._given(), self._watched()))
+            after = table.as_stored(connection, pick(self._given(), self._watched()))
             self._check_admitted(connection, ctx, row | after, self._rejoined())
             attributes = table.attributes(connection, row, table.readable)
-        return Preview(target=table.target(row), attributes=attributes, before=_pick(row, after), after=after)
+        return Preview(target=table.target(row), attributes=attributes, before=pick(row, after), after=after)
 
     def _rejoined(self) -> list[Filter]:
         """A row cannot be attached to one that the filters keep from the user."""
@@ -285,7 +286,7 @@ class Update(RowWrite):
     def _apply(self, connection: sa.Connection, ctx: Context) -> JsonObject:
         names = self._watched()
         row = self._lock_as_previewed(connection, ctx, ctx.before, names)
-        self.table.update(connection, row, _pick(self._given(), names), self._own_conditions(ctx))
+        self.table.update(connection, row, pick(self._given(), names), self._own_conditions(ctx))
         if not self._is_within(connection, ctx, row, self._rejoined()):
             raise Conflict(f"The row that {self.table.label(row)} was to refer to has left the filters.")
         return self._receipt(ctx, self._read_back(connection, row, names), names)
@@ -301,9 +302,9 @@ class Update(RowWrite):
         ctx.check_as_seen(row)
         if not ctx.force:  # The receipt's fingerprint is of all the columns, and a merge restores only some.
             self._check_untouched(ctx, row, names, receipt if names == self._watched() else {})
-        self.table.update(connection, key, _pick(ctx.before, names))
+        self.table.update(connection, key, pick(ctx.before, names))
         if not ctx.force:
-            self._check_restored(connection, key, _pick(ctx.before, names))
+            self._check_restored(connection, key, pick(ctx.before, names))
 
 
 class Delete(RowWrite):
@@ -355,7 +356,7 @@ class Delete(RowWrite):
         elif _differing(row, before, [name for name in names if name in before]):
             if not ctx.force:
                 raise Conflict(f"Another row is now {table.label(key)}.")
-            ctx.check_as_seen(self.unreadable.hide(_pick(row, self._watched())))
+            ctx.check_as_seen(self.unreadable.hide(pick(row, self._watched())))
             table.update(connection, key, {k: v for k, v in before.items() if k not in table.key})
 
     def _would_cascade(self, row: JsonObject, other: Cascades) -> Refused:
@@ -365,13 +366,9 @@ class Delete(RowWrite):
         )
 
 
-def _pick(row: JsonObject, names: Iterable[str]) -> JsonObject:
-    return {name: row[name] for name in names if name in row}
-
-
 def _is_as_written(ctx: Context, row: JsonObject, names: list[str], receipt: JsonObject) -> bool:
-    written = receipt.get("written") or fingerprint(_pick(ctx.after or {}, names))
-    return fingerprint(_pick(row, names)) == written
+    written = receipt.get("written") or fingerprint(pick(ctx.after or {}, names))
+    return fingerprint(pick(row, names)) == written
 
 
 def _differing(row: JsonObject, expected: JsonObject | None, names: Iterable[str]) -> list[str]:
@@ -379,5 +376,5 @@ def _differing(row: JsonObject, expected: JsonObject | None, names: Iterable[str
     return [
         name
         for name in names
-        if fingerprint(_pick(row, [name])) != fingerprint(_pick(expected or {}, [name]))
+        if fingerprint(pick(row, [name])) != fingerprint(pick(expected or {}, [name]))
     ]

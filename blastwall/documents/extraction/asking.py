@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import regex
 
+from blastwall.infra.model.answers import object_in
 from blastwall.documents.extraction.cues import literal
 from blastwall.documents.extraction.mentions import Conventions, mentions
 from blastwall.documents.extraction.periods import dates_in, periods
@@ -59,9 +60,8 @@ async def ask(
     starts = range(0, max(len(text) - _OVERLAP_CHARS, 1), size - _OVERLAP_CHARS)
     missing = dict(fields)
     doubts: dict[str, FieldProblem] = {}
-    quoted: dict[str, dict[str, Span]] = {
-        name: {} for name in fields
-    }  # A start and a term may be parts apart.
+    # The start of a term and its length may be quoted from different parts.
+    quoted: dict[str, dict[str, Span]] = {name: {} for name in fields}
     for start in starts[:MOST_REQUESTS]:
         part = text[start : start + size]
         instructions = _INSTRUCTIONS + "\n".join(_describe(name, field) for name, field in missing.items())
@@ -115,9 +115,8 @@ def _describe(name: str, field: ExtractedField) -> str:
 
 
 def _answers(reply: str) -> JsonObject | None:
-    """Models put prose or a code fence around the object."""
     try:
-        answers = load_json(reply[reply.find("{") : reply.rfind("}") + 1])
+        answers = load_json(object_in(reply))
     except InvalidInput:
         return None
     return answers if isinstance(answers, dict) else None

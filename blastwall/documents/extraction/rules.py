@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import regex
 
+from blastwall.documents.fields import TEXTS
 from blastwall.documents.extraction.cues import GAP, SENTENCE_END, SLOT, compile_pattern, compile_phrase
 from blastwall.documents.extraction.mentions import Mention, mentions
 from blastwall.documents.extraction.result import Span
@@ -77,7 +78,7 @@ def _following(
 ) -> Iterator[Finding]:
     window = text[cue.end() : cue.end() + field.within + _VALUE_CHARS]
     found = mentions(window, field)
-    is_free_text = field.type in (FieldType.TEXT, FieldType.LINK) and not field.choices
+    is_free_text = field.type in TEXTS and not field.choices
     if is_free_text and not after and (label := _LABELLED.match(text, cue.end())):
         found = [Mention(label.start("value") - cue.end(), label.end() - cue.end(), {"text": label["value"]})]
     for one in found:

@@ -12,6 +12,8 @@ from pydantic import (
     model_validator,
 )
 
+from blastwall.domain.validation import switched
+from blastwall.documents.fields import TEXTS
 from blastwall.documents.extraction.cues import check_cue, compile_pattern
 from blastwall.documents.fields import FieldSpec, FieldType
 from blastwall.documents.sheets.dates import DateOrder
@@ -43,10 +45,6 @@ class Term(BaseModel):
     """Whether a year from 1 March ends on 1 March, or on the last day of February."""
 
 
-def _switched(term: object) -> object:
-    return ({} if term else None) if isinstance(term, bool) else term
-
-
 class ExtractedField(FieldSpec):
     """With no cue, pattern, choice or term, and not `by` the model, it is filled from tables alone."""
 
@@ -70,7 +68,7 @@ class ExtractedField(FieldSpec):
     """The most characters that one "..." skips."""
     first: Annotated[int, Field(ge=1)] | None = None
     """Rules look only at this many characters from the start."""
-    term: Annotated[Term | None, BeforeValidator(_switched)] = None
+    term: Annotated[Term | None, BeforeValidator(switched)] = None
     """With `true` or a table, the date is the end of the document's term: as written, or start plus length.
     """
     computed: bool = False
@@ -82,7 +80,7 @@ class ExtractedField(FieldSpec):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.choices and self.type not in (FieldType.TEXT, FieldType.LINK):
+        if self.choices and self.type not in TEXTS:
             raise ValueError(f"a {self.type} field cannot have choices")
         if self.term and self.type is not FieldType.DATE:
             raise ValueError(f"a {self.type} field cannot have a term; only a date can")

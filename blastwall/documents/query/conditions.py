@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Integer, Numeric, Text, and_, any_, cast, false, func, literal, or_
 from sqlalchemy.dialects.postgresql import ARRAY
 
+from blastwall.documents.fields import TEXTS
 from blastwall.documents.fields import FieldType
 from blastwall.documents.queries import Condition, Linked, Scalar, Unmatched, fold
 from blastwall.documents.query.findings import Findings
@@ -44,7 +45,7 @@ def compile_test(
     values = value if isinstance(value, list) else [] if value is None else [value]
     if not values:
         raise InvalidInput(f"{path} {op} needs a value")
-    if path.type in (FieldType.TEXT, FieldType.LINK):
+    if path.type in TEXTS:
         return _on_text(holdings, path, column, op, [_text(path, each) for each in values], findings)
     if op in _TEXT_OPS or (path.type is FieldType.FLAG and op not in ("=", "!=")):
         raise InvalidInput(f"{path} is a {path.type}, so {op!r} does not apply to it")

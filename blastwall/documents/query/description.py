@@ -7,6 +7,7 @@ from itertools import islice
 
 from sqlalchemy import Connection, select
 
+from blastwall.documents.fields import TEXTS
 from blastwall.documents.fields import FieldSpec, FieldType
 from blastwall.documents.queries import (
     NAME,
@@ -38,7 +39,6 @@ _FEW_VALUES = 12
 _EXAMPLES = 3
 _EXAMPLE_CHARS = 60
 _MENTIONED_VALUES = 8
-_TEXTS = (FieldType.TEXT, FieldType.LINK)
 _FILLER = frozenset(
     [
         "a",
@@ -116,7 +116,7 @@ def describe_collections(connection: Connection, reader: Reader, question: str) 
                 if len(fields) < len(specs):
                     notes.append(f"{name} has {len(specs) - len(fields):,} more fields.")
                 summaries.append(_summary(holdings, name, fields))
-                for field in [NAME, *(field for field in fields if specs[field].type in _TEXTS)]:
+                for field in [NAME, *(field for field in fields if specs[field].type in TEXTS)]:
                     found += _mentions(holdings, name, field, text, words)
             found.sort(key=lambda each: (not each.whole, MATCHES.index(each.match), -len(each.text)))
             mentions += found[:_MOST_MENTIONS]
@@ -182,7 +182,7 @@ def _summary(holdings: Holdings, name: str, fields: Sequence[str]) -> Collection
 def _field(holdings: Holdings, collection: str, field: str, spec: FieldSpec) -> FieldSummary:
     if spec.type is FieldType.LINK and spec.to not in holdings.schemas:
         spec = FieldSpec(type=FieldType.TEXT, description=spec.description)
-    if spec.type not in _TEXTS:
+    if spec.type not in TEXTS:
         return FieldSummary(**spec.model_dump())
     values = holdings.vocabulary(collection, field).values
     shown = values if len(values) <= _FEW_VALUES else values[:_EXAMPLES]

@@ -17,6 +17,7 @@ from sqlalchemy import (
     select,
 )
 
+from blastwall.documents.fields import TEXTS
 from blastwall.documents.fields import FieldType
 from blastwall.documents.queries import Group, Query, QueryResult, Record, words_of
 from blastwall.documents.query.conditions import compare_numbers
@@ -32,7 +33,6 @@ from blastwall.domain.values import Json
 
 _AGGREGATES: dict[str, Any] = {"sum": func.sum, "average": func.avg, "min": func.min, "max": func.max}
 _NO_MONEY = frozenset(["quantity", "qty", "count", "units", "hours", "days", "usd", "eur", "gbp"])
-_TEXTS = (FieldType.TEXT, FieldType.LINK)
 
 
 @dataclass(frozen=True)
@@ -215,7 +215,7 @@ def _comparable(path: Path, column: ColumnElement[Any]) -> ColumnElement[Any]:
     """Text without its case, and a flag as a number, which has a min and a max."""
     if path.type is FieldType.FLAG:
         return column.cast(Integer)
-    return func.lower(column) if path.type in _TEXTS else column
+    return func.lower(column) if path.type in TEXTS else column
 
 
 def _label(scope: Scope, path: Path) -> ColumnElement[Any]:

@@ -10,7 +10,8 @@ from blastwall.documents.questions.outcomes import NotStructured, Understood, Un
 from blastwall.documents.questions.outlines import Outline, outline
 from blastwall.documents.questions.phrases import LOOSE, Doubt, Phrase, cut, safe
 from blastwall.documents.questions.roles import assign, at
-from blastwall.documents.questions.schema import ORDERED, TEXTS, Place, Schema, families
+from blastwall.documents.questions.schema import ORDERED, Place, Schema, families
+from blastwall.documents.fields import TEXTS
 from blastwall.documents.questions.shape import fill
 from blastwall.documents.questions.subject import Subject
 from blastwall.domain.values import shorten

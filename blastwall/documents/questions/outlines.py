@@ -8,7 +8,8 @@ from blastwall.documents.questions.conditions import counted
 from blastwall.documents.questions.english import PEOPLE, Kind, is_link_verb
 from blastwall.documents.questions.phrases import LOOSE, Phrase
 from blastwall.documents.questions.roles import at
-from blastwall.documents.questions.schema import ORDERED, TEXTS, Schema
+from blastwall.documents.questions.schema import ORDERED, Schema
+from blastwall.documents.fields import TEXTS
 
 _NOUNS = ("collection", "field", "period")
 

@@ -8,7 +8,8 @@ from blastwall.documents.fields import FieldType
 from blastwall.documents.queries import NAME, Mention
 from blastwall.documents.questions.english import MONEY, SMALL, Kind
 from blastwall.documents.questions.phrases import Phrase
-from blastwall.documents.questions.schema import ORDERED, TEXTS, Place, Schema
+from blastwall.documents.questions.schema import ORDERED, Place, Schema
+from blastwall.documents.fields import TEXTS
 
 _FEW_VALUES = 30
 _DO = ("do", "did", "have", "am", "that")

@@ -8,7 +8,8 @@ from blastwall.documents.questions.english import MONEY, PLACES
 from blastwall.documents.questions.outlines import Outline, taken
 from blastwall.documents.questions.phrases import Doubt, Phrase
 from blastwall.documents.questions.roles import at
-from blastwall.documents.questions.schema import ORDERED, TEXTS, Ref
+from blastwall.documents.questions.schema import ORDERED, Ref
+from blastwall.documents.fields import TEXTS
 from blastwall.documents.questions.subject import Subject
 
 

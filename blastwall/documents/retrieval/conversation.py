@@ -56,7 +56,7 @@ class Conversation:
             more = [call for subject in current for call in self._reads_for(subject)] if plan.calls else []
             # A count begins with no search, and those within the subject must not pass for one.
             more += (
-                hops.searches_for(question, "To find passages on the question.", self._tools) if more else []
+                hops.first_searches(question, self._tools) if more else []
             )
             return replace(plan, calls=_once_each([*plan.calls, *more]))
         if chosen := self._chosen():
@@ -98,7 +98,7 @@ class Conversation:
         known = frozenset[str]().union(*(each.terms for each in inside))
         headings = frozenset[str]().union(*(each.heading for each in inside))
         titled = frozenset[str]().union(*(each.heading for each in self._sources if each.document not in own))
-        names = terms(" ".join(name for name in self._inquiry.constraints if not name[0].isdigit()))
+        names = terms(" ".join(subjects.names_in(self._inquiry)))
         others = (self._inquiry.wanted - self._inquiry.kind - known) | (names - headings)
         return bool(names - known or others & titled)
 
@@ -159,8 +159,7 @@ class Conversation:
         if plan.answer is None:
             return plan
         is_known = subject.kind == "subject" and subjects.current(self._briefing.memory) == [subject]
-        pinned = subject.model_copy(update={"kind": "subject", "by_person": False})
-        pins = [] if is_known else [*plan.pins, pinned]
+        pins = [] if is_known else [*plan.pins, subjects.as_subject(subject)]
         return replace(plan, answer=f"About {subject.label}:\n{plan.answer}", pins=pins)
 
     def _better_than(self, subject: Pin, plan: Plan) -> Source | None:
@@ -252,8 +251,9 @@ class Conversation:
 
     def _reads_for(self, subject: Pin) -> list[Call]:
         calls = subjects.searches_about(self._question, subject, self._tools)
-        has_records = "describe" in self._tools and "query" in self._tools
-        return [*calls, records.describe(self._worded(subject), self._tools)] if has_records else calls
+        if self._tools.has_records:
+            return [*calls, records.describe(self._worded(subject), self._tools)]
+        return calls
 
     def _worded(self, subject: Pin) -> str:
         if subject.document not in (None, subject.value) and SHEET_NAME.search(subject.document or ""):

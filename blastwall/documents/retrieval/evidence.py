@@ -1,8 +1,8 @@
 """What a run has retrieved. It is read from each briefing anew, so a revoked passage is gone at once."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -31,6 +31,10 @@ class Builtins:
 
     def __getitem__(self, kind: str) -> str:
         return self._names[kind]
+
+    @property
+    def has_records(self) -> bool:
+        return "describe" in self and "query" in self
 
     def kind_of(self, tool: str) -> str | None:
         kind = self._kinds.get(tool)
@@ -153,6 +157,19 @@ def sources_in(result: Json) -> Iterator[Source]:
         place = {key: item[key] for key in Passage.model_fields if key in item}
         place |= {"document": item["file"]} if item.get("file") else {}
         yield Source(Passage(**place | {"text": item.get("text") or _record_text(item)}), item.get("quote"))
+
+
+def only(searches: Sequence[Exchange], keeps: Callable[[Source], bool]) -> list[Exchange]:
+    """The searches as if they had found no other passages."""
+
+    def narrowed(made: Exchange) -> Exchange:
+        if not isinstance(result := made.outcome.result, dict):
+            return made
+        pairs = zip(result.get("items", []), sources_in(result), strict=True)
+        items = [item for item, source in pairs if keeps(source)]
+        return replace(made, outcome=replace(made.outcome, result=result | {"items": items}))
+
+    return list(map(narrowed, searches))
 
 
 def _record_text(record: JsonObject) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from blastwall.documents.retrieval.subjects import as_subject
 from blastwall.documents.retrieval.evidence import Builtins, sources_in
 from blastwall.documents.retrieval.words import sentences
 from blastwall.domain.memory import Pin
@@ -37,7 +38,7 @@ def plan(documents: Sequence[Pin], made: Sequence[Exchange], tools: Builtins) ->
             lines.append(
                 f"{document.document}: {outcome.error.message if outcome.error else 'It has no text.'}"
             )
-    pins = [each.model_copy(update={"kind": "subject", "by_person": False}) for each in documents]
+    pins = [as_subject(each) for each in documents]
     return Plan(answer="\n\n".join(lines), citations=citations, pins=pins)
 
 

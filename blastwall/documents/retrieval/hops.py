@@ -24,6 +24,10 @@ def searches_for(query: str, reason: str, tools: Builtins) -> list[Call]:
     return [Call(tool=tools[kind], args=args, reason=reason) for kind in SEARCHES if kind in tools]
 
 
+def first_searches(question: str, tools: Builtins) -> list[Call]:
+    return searches_for(question, "To find passages on the question.", tools)
+
+
 def for_misses(inquiry: Inquiry, description: Description | None) -> Iterator[tuple[str, str]]:
     """A query and its reason for each name or number that no passage has."""
     for name in inquiry.missed:

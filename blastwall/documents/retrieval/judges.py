@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from dataclasses import dataclass
 from typing import Protocol
 
+from blastwall.infra.model.answers import object_in
 from blastwall.documents.retrieval.support import conflicts
 from blastwall.domain.values import parse_json
 from blastwall.infra.model.client import ModelClient
@@ -93,8 +94,7 @@ class ChatJudge(Judge):
             self.input_tokens += reply.input_tokens
             self.output_tokens += reply.output_tokens
             try:
-                # Models put prose or a code fence around the object.
-                given = parse_json(reply.text[reply.text.find("{") : reply.text.rfind("}") + 1], "the reply")
+                given = parse_json(object_in(reply.text), "the reply")
                 found = [_WORDS[str(given[number]).strip().lower()] for number in asked]
             except (InvalidInput, KeyError):
                 raise Unavailable("the model did not give a verdict on each statement") from None

@@ -112,7 +112,7 @@ class ModelLoop:
             self._delegate(parts, work)
             return
         self._state.ledger.append(SubQuestion(question=question))
-        calls = hops.searches_for(question, "To find passages on the question.", self._tools)
+        calls = hops.first_searches(question, self._tools)
         if self._state.route.label is Label.AGGREGATION and "describe" in self._tools:
             calls = [records.describe(question, self._tools)]
         elif asks_for_gist(question, memory := self._briefing.memory):

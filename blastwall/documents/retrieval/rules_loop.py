@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from blastwall.documents.retrieval.evidence import only
 from blastwall.documents import questions
 from blastwall.documents.queries import QueryResult, on_unread_sheets
 from blastwall.documents.retrieval import hops, records, subjects
@@ -50,7 +51,6 @@ class RulesLoop:
         self.pins: list[Pin] = []
         """The list that it has made, or the name that it suggests."""
         self._questions = Task(question).questions if question else []
-        self._has_records = "describe" in self._tools and "query" in self._tools
 
     def plan(self) -> Plan:
         writing = {card.name for card in self._briefing.tools if card.writes}
@@ -69,7 +69,7 @@ class RulesLoop:
     def _template(self) -> Template | None:
         if not EACH.search(self._task.order):
             return None
-        if not self._chain or not self._has_records:
+        if not self._chain or not self._tools.has_records:
             raise Unsure("There is no list of records to do it for.")
         return template_for(self._task.order, " ".join(self._chain), self._briefing.tools)
 
@@ -78,13 +78,10 @@ class RulesLoop:
         self._state.ledger = [SubQuestion(question=question) for question in self._questions or asked[-1:]]
         if self._spent:
             return Plan(answer=still_open(asked, self._spent))
-        calls = [records.describe(question, self._tools) for question in asked if self._has_records]
+        calls = [records.describe(question, self._tools) for question in asked if self._tools.has_records]
         if self._state.route.label is not Label.AGGREGATION or not calls:
-            calls += [call for question in self._questions for call in self._first_searches(question)]
+            calls += [call for question in self._questions for call in hops.first_searches(question, self._tools)]
         return Plan(calls=calls)
-
-    def _first_searches(self, question: str) -> list[Call]:
-        return hops.searches_for(question, "To find passages on the question.", self._tools)
 
     def _answer(self) -> Plan:
         self._state.ledger = []
@@ -213,7 +210,7 @@ class RulesLoop:
     def _from_passages(self, question: str, first: int) -> Plan:
         searches = self._tools.among(self._made, *SEARCHES)
         fitting = without_wrong_tables(searches, question)
-        inquiry = Inquiry(question, subjects.only(fitting, self._within) if self._within else fitting)
+        inquiry = Inquiry(question, only(fitting, self._within) if self._within else fitting)
         if not self._within and kind_of_look_up(question)[0] is not Label.MULTI_HOP:
             inquiry = subjects.without_rivals(inquiry, fitting)
         is_multi_hop = self._state.route.label is Label.MULTI_HOP and len(self._questions) == 1
@@ -234,7 +231,7 @@ class RulesLoop:
 
     def _next_hop(self, inquiry: Inquiry, searches: list[Exchange], *, is_multi_hop: bool) -> list[Call]:
         if not searches:
-            return self._first_searches(inquiry.question)
+            return hops.first_searches(inquiry.question, self._tools)
         if self._within:
             return self._reference(inquiry)
         description = records.description_of(inquiry.question, self._made, self._tools)

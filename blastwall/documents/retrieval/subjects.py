@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from blastwall.documents.retrieval.evidence import only
 from blastwall.documents.queries import NAME
 from blastwall.documents.retrieval import hops
 from blastwall.documents.retrieval.evidence import Builtins, Source, sources_in
@@ -71,22 +72,9 @@ def documents_of(subject: Pin, sources: Sequence[Source]) -> set[tuple[str, str]
     return called or {each.document for each in sources if name and name <= each.terms}
 
 
-def only(searches: Sequence[Exchange], keeps: Callable[[Source], bool]) -> list[Exchange]:
-    """The searches as if they had found no other passages."""
-
-    def narrowed(made: Exchange) -> Exchange:
-        if not isinstance(result := made.outcome.result, dict):
-            return made
-        pairs = zip(result.get("items", []), sources_in(result), strict=True)
-        items = [item for item, source in pairs if keeps(source)]
-        return replace(made, outcome=replace(made.outcome, result=result | {"items": items}))
-
-    return list(map(narrowed, searches))
-
-
 def without_rivals(inquiry: Inquiry, searches: Sequence[Exchange]) -> Inquiry:
     """A question about one party's contract is never answered from another's."""
-    sources, names = list(inquiry.sources.values()), _names_in(inquiry)
+    sources, names = list(inquiry.sources.values()), names_in(inquiry)
     kinds = kinds_by_document(sources)
     named = {each.document for each in sources for name in names if inquiry.mentions(each, terms(name))}
     asked_for = {kinds[document] for document in named if document in kinds}
@@ -133,11 +121,16 @@ def subject_of(source: Source, name: str | None = None) -> Pin:
     )
 
 
+def as_subject(pin: Pin) -> Pin:
+    """An attached file or an earlier subject, as what the thread is now about."""
+    return pin.model_copy(update={"kind": "subject", "by_person": False})
+
+
 def settled_by(question: str, cited: Sequence[Source]) -> list[Pin]:
     """A subject for each name in the question. With no name, the one document that the answer rests on."""
     inquiry, documents = Inquiry(question, []), {source.document: source for source in reversed(cited)}
     pins: dict[object, Pin] = {}
-    for name in [] if question.islower() else _names_in(inquiry):
+    for name in [] if question.islower() else names_in(inquiry):
         called = {each.document: each for each in cited if terms(name) <= each.heading}
         holders = called or {each.document: each for each in cited if terms(name) <= each.terms}
         if len(holders) == 1:
@@ -148,7 +141,7 @@ def settled_by(question: str, cited: Sequence[Source]) -> list[Pin]:
     return list(pins.values()) or [subject_of(source) for source in documents.values() if len(documents) == 1]
 
 
-def _names_in(inquiry: Inquiry) -> list[str]:
+def names_in(inquiry: Inquiry) -> list[str]:
     return [name for name in inquiry.constraints if not name[0].isdigit()]
 
 

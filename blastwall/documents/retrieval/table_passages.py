@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from blastwall.documents.retrieval.evidence import only
 from blastwall.documents.retrieval.evidence import Source, sources_in
 from blastwall.documents.retrieval.router import AGGREGATES
 from blastwall.documents.retrieval.words import names, terms
@@ -17,16 +18,7 @@ def without_wrong_tables(searches: Sequence[Exchange], question: str) -> list[Ex
     wanted = terms(question) - terms("total")
     found = {source.id: source for made in searches for source in sources_in(made.outcome.result)}
     rivals = [source.table for source in found.values() if source.table and source.best_rows(wanted)]
-    kept = []
-    for made in searches:
-        result = made.outcome.result
-        if isinstance(result, dict):
-            pairs = zip(result.get("items", []), sources_in(result), strict=True)
-            result = result | {
-                "items": [item for item, source in pairs if _may_quote(source, question, rivals)]
-            }
-        kept.append(replace(made, outcome=replace(made.outcome, result=result)))
-    return kept
+    return only(searches, lambda source: _may_quote(source, question, rivals))
 
 
 def _may_quote(source: Source, question: str, rivals: Sequence[TableText]) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from blastwall.documents.fields import TEXTS
 from blastwall.documents.fields import FieldType
 from blastwall.documents.files.workbook import Amount, Uncomputed
 from blastwall.documents.sheets.conventions import DATE_ORDER, DECIMAL, Readings, Unclear, proof
@@ -56,7 +57,7 @@ class Column:
             raise Unclear(
                 f"{shorten(cell.formula, 60)!r} has no saved result; open the file and save it again"
             )
-        if self.type in (FieldType.TEXT, FieldType.LINK):
+        if self.type in TEXTS:
             return spelling(cell)
         if self.type is FieldType.NUMBER and _is_number(cell):
             number = cell.value if isinstance(cell, Amount) else cell

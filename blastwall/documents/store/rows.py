@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from blastwall.documents.fields import TEXTS
 from blastwall.documents.destinations import FILE_NAME_CHARS, storable_json
 from blastwall.documents.fields import FieldType
 from blastwall.documents.files.reading import SheetTable
@@ -45,7 +46,7 @@ def prepare(sheet_name: str, sheet: Sheet) -> Table:
     columns = [_Column.of(name, kind, sheet) for name, kind in sheet.fields.items()]
     naming = _naming_columns(columns, len(sheet.rows))
     file_columns = sorted(
-        (column for column in columns if column.kind in (FieldType.TEXT, FieldType.LINK) or column.unique),
+        (column for column in columns if column.kind in TEXTS or column.unique),
         key=lambda column: (not column.holds_files, not column.words & _FILE_WORDS, column not in naming),
     )
     raw: dict[int, JsonObject] = {}
@@ -147,7 +148,7 @@ def _naming_columns(columns: list[_Column], rows: int) -> list[_Column]:
     texts = [
         column
         for column in filled
-        if column.kind in (FieldType.TEXT, FieldType.LINK)
+        if column.kind in TEXTS
         and sum(map(len, column.counts)) <= _NAME_CHARS * len(column.counts)
     ]
     varied = [column for column in texts if len(column.counts) >= 0.8 * column.counts.total()]

@@ -99,3 +99,8 @@ def as_text(value: Json) -> str:
 
 def as_count(value: Json) -> int:
     return int(value) if type(value) in (int, float) and 0 <= value <= _MOST_TOKENS else 0
+
+
+def object_in(text: str) -> str:
+    """The JSON object of a reply, without the prose or the code fence that models put around it."""
+    return text[text.find("{") : text.rfind("}") + 1]
