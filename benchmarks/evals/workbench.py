@@ -16,9 +16,8 @@ from typing import Any
 import tomli_w
 import typer
 
-from benchmarks.workbench.replay import tool_of
 from benchmarks.workbench.office import Office
-from benchmarks.workbench.replay import ungoverned
+from benchmarks.workbench.replay import tool_of, ungoverned
 from benchmarks.workbench.tools import Receiver
 from blastwall.client.evaluation import Evaluation
 from blastwall.evals import reports, wording

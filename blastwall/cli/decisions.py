@@ -1,11 +1,11 @@
 """Commands by which people decide about writes."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from blastwall.cli import options
+from blastwall.cli.digests import chosen_by_digest
 from blastwall.cli.options import (
     Args,
     AsJson,
@@ -15,7 +15,7 @@ from blastwall.cli.options import (
     client,
     output,
 )
-from blastwall_client.errors import InvalidInput, Stale
+from blastwall_client.errors import InvalidInput
 from blastwall_client.states import ActionState
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def approve(
     to_reject = _named(api, rejected or [])
     others = [action for action in found if action.id not in {each.id for each in to_reject}]
     # A rejection needs no digest, and is bound to one that is given.
-    actions = _chosen(to_reject + others, digests or [], which or [], spare=to_reject)
+    actions = chosen_by_digest(to_reject + others, digests or [], which or [], spare=to_reject)
     to_reject, actions = actions[: len(to_reject)], actions[len(to_reject) :]
     if not digests:  # Of a run's writes, those that wait for this person.
         actions = [action for action in actions if not action.why_not_asked] or actions
@@ -110,7 +110,10 @@ def reject(
     if not digests and not any(action.state is ActionState.AWAITING for action in found):
         digests = [action.digest for action in found if action.state is ActionState.REJECTED]  # A repeat.
     _show_decided(
-        api, which, api.decide(reject=_chosen(found, digests or [], which), reject_note=note), as_json
+        api,
+        which,
+        api.decide(reject=chosen_by_digest(found, digests or [], which), reject_note=note),
+        as_json,
     )
 
 
@@ -145,49 +148,6 @@ def _named(api: "Client", which: list[str]) -> list["Action"]:
         for action in (api.get(name).actions if name.startswith(_RUN_PREFIX) else [api.action(name)])
     )
     return list({action.id: action for action in found}.values())
-
-
-def _chosen(
-    found: list["Action"], digests: list[str], which: list[str], spare: Sequence["Action"] = ()
-) -> list["Action"]:
-    """In their order, one write for each digest, or with none all that wait. `spare` ones need no digest."""
-    named = {*which, *(action.id for action in spare)}
-    if not digests:
-        if late := [each for each in found if each.id in named and each.state is not ActionState.AWAITING]:
-            raise Stale(f"{late[0].id} is {late[0].state}, and waits for nobody")
-        if not (waiting := [action for action in found if action.state is ActionState.AWAITING]):
-            raise Stale(f"no write {'of ' + ', '.join(which) if which else 'like that'} waits for a person")
-        return waiting
-    # A decided write is a candidate too, since the command may be a repeat.
-    left = sorted(found, key=lambda each: (each in spare, each.id not in named, each.state is not ActionState.AWAITING))
-    chosen, unknown = {action.id: action for action in spare}, []
-    for digest in digests:
-        if action := next((each for each in left if each.digest == digest), None):
-            left.remove(action)
-            chosen[action.id] = action
-        else:
-            unknown.append(digest)
-    if twins := [
-        each for each in left if each.digest in digests and each.state is ActionState.AWAITING and each not in spare
-    ]:
-        raise InvalidInput(
-            f"--digest: nothing was decided, as {twins[0].id} has the same digest as another write. Name the "
-            "actions, or give the digest once for each"
-        )
-    # The server refuses a digest that is out of date, and says what has changed.
-    likely = [each for each in left if each.id in named or (each.edited and each.state is ActionState.AWAITING)]
-    if len(unknown) > len(likely):
-        raise Stale(
-            f"nothing was decided: no write that waits there has the digest {unknown[-1]}. It has changed "
-            "since you saw it; look at it again",
-            code="stale_digest",
-        )
-    chosen |= {
-        each.id: each.model_copy(update={"digest": old}) for each, old in zip(likely, unknown, strict=False)
-    }
-    if missing := [each.id for each in found if each.id in named and each.id not in chosen]:
-        raise InvalidInput(f"--digest: nothing was decided, as none is given for {missing[0]}")
-    return [chosen[action.id] for action in found if action.id in chosen]
 
 
 def _show_decided(api: "Client", which: list[str], decided: list["Action"], as_json: bool) -> None:

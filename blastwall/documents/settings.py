@@ -7,12 +7,11 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
-from blastwall.domain.validation import switched
 from blastwall.documents.extraction import ExtractedField
 from blastwall.documents.fields import FieldType
 from blastwall.domain import limits
 from blastwall.domain.durations import Seconds
-from blastwall.domain.validation import describe_errors
+from blastwall.domain.validation import describe_errors, switched
 from blastwall.infra.settings import Section
 from blastwall_client.errors import ConfigError
 from blastwall_client.places import CONFIG_FILE

@@ -47,7 +47,7 @@ documents = Table(
     Column("fields", JSONB, nullable=False),  # A value by name.
     Column("spans", JSONB, nullable=False),  # For an extracted field, or a record's: [start, end] in `text`.
     # Where the quotes in a row's nested values stand in `text`: a list of [start, end] by label. The label
-    # is the nearest key in lower case with underscores, so "Governing Law" backs the field governing_law.
+    # is the nearest key in lower case with underscores, so "Payment Terms" backs the field payment_terms.
     Column("evidence", JSONB, nullable=False, server_default="{}"),
     Column("raw", JSONB, nullable=False, server_default="{}"),  # By field: a row's value that was unreadable.
     Column("pages", ARRAY(Integer), nullable=False, server_default="{}"),  # Where each starts in `text`.

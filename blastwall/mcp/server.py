@@ -2,15 +2,14 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated
 
 import structlog
 from mcp import MCPError, types
-from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult
 from mcp.shared.inbound import decode_header_value
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from blastwall.mcp.protocol import Context
 from blastwall.domain import limits
 from blastwall.domain.planning import ToolCard
 from blastwall.domain.requests import Name
@@ -19,7 +18,7 @@ from blastwall.domain.values import JsonObject, well_formed
 from blastwall.infra.logs import fault
 from blastwall.infra.telemetry import traceparent
 from blastwall.mcp import results, tasks
-from blastwall.mcp.protocol import RUN_HEADER, RUN_META, WAIT, GateServer
+from blastwall.mcp.protocol import RUN_HEADER, RUN_META, WAIT, Context, GateServer
 from blastwall.service.access.caller import Caller
 from blastwall.service.runs import stateless
 from blastwall_client.errors import BlastwallError, InvalidInput, NotFound

@@ -6,19 +6,17 @@
 import json
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import httpx2
 from mcp import MCPError, types
-from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult
 from mcp.server.stdio import stdio_server
 from mcp.shared.inbound import encode_header_value
 
-from blastwall.mcp.protocol import Context
 from blastwall.domain import limits
 from blastwall.domain.values import JsonObject
 from blastwall.mcp import results
-from blastwall.mcp.protocol import RUN_HEADER, GateServer
+from blastwall.mcp.protocol import RUN_HEADER, Context, GateServer
 from blastwall_client.errors import BlastwallError, Unauthenticated, Unavailable
 from blastwall_client.http import new_client
 

@@ -4,17 +4,14 @@ Tasks are an extension of revision 2026-07-28, and have another form within revi
 """
 
 from datetime import UTC
-from typing import Any
 
 from mcp import MCPError, types
-from mcp.server.context import ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from blastwall.mcp.protocol import Context
 from blastwall.domain.ids import call_key
 from blastwall.domain.values import JsonObject, shorten
 from blastwall.mcp import results
-from blastwall.mcp.protocol import TASKS_EXTENSION
+from blastwall.mcp.protocol import TASKS_EXTENSION, Context
 from blastwall.service.access.caller import Caller
 from blastwall.service.runs import stateless
 from blastwall_client.errors import Unauthenticated, Unavailable

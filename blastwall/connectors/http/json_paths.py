@@ -23,6 +23,10 @@ def value_at(data: Json, path: str | None) -> Json:
     return ABSENT
 
 
+def value_or_none(data: Json, path: str) -> Json:
+    return None if (value := value_at(data, path)) is ABSENT else value
+
+
 def field_at(data: Json, path: str) -> Json:
     """As `value_at`, but what lies beneath a null is null too: no milestone has no `milestone.id`."""
     steps = path.split(".")

@@ -5,13 +5,14 @@ from typing import Any
 from pydantic import Field, create_model
 
 from blastwall.connectors.http.arguments import Argument
+from blastwall.connectors.http.creates import Create
 from blastwall.connectors.http.credentials import Credentials
 from blastwall.connectors.http.endpoint import Endpoint
 from blastwall.connectors.http.hosts import AllowedHosts, origin_of
 from blastwall.connectors.http.settings import CreateSettings, UpdateSettings
 from blastwall.connectors.http.template import SLOT, Template
 from blastwall.connectors.http.updates import Update
-from blastwall.connectors.http.writes import Create, DeclaredWrite
+from blastwall.connectors.http.writes import DeclaredWrite
 from blastwall.connectors.rest import People
 from blastwall.infra.config_tables import Place, tool_options
 from blastwall.tools import Toolkit

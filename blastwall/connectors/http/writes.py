@@ -1,24 +1,21 @@
 """Declared writes. A value is a slot of a URL or a field of the body, and nothing else."""
 
 from collections.abc import Collection
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 from urllib.parse import quote
 
-import httpx2
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
-from blastwall.connectors.http.answers import selected
 from blastwall.connectors.http.arguments import ANY_VALUE, Argument
 from blastwall.connectors.http.endpoint import Endpoint, Reading
-from blastwall.connectors.http.json_paths import ABSENT, field_at, only, value_at
+from blastwall.connectors.http.json_paths import only, value_or_none
 from blastwall.connectors.http.settings import CreateSettings, UpdateSettings
 from blastwall.connectors.http.template import SLOT, spell
-from blastwall.connectors.rest import Answer, Session, gone_or_hidden
+from blastwall.connectors.rest import Answer, Session
 from blastwall.connectors.rest.numbers import comparable
 from blastwall.domain.values import Json, JsonObject, fingerprint
-from blastwall.tools import Conflict, Context, Preview, Refused, Write
-from blastwall_client.errors import BlastwallError
+from blastwall.tools import Context, Refused, Write
 
 
 class DeclaredWrite(Write):
@@ -51,7 +48,9 @@ class DeclaredWrite(Write):
         with self._session(ctx) as session:
             found = self.endpoint.read(session, "find", source, self._values() | {"_key": ctx.key})
         hits = [] if found is None else found.data if isinstance(found.data, list) else [found.data]
-        return next((self._identity(hit) for hit in hits if _at(hit, source.match) == ctx.key), None)
+        return next(
+            (self._identity(hit) for hit in hits if value_or_none(hit, source.match) == ctx.key), None
+        )
 
     def _identity(self, record: Json) -> JsonObject:
         return {}
@@ -76,7 +75,7 @@ class DeclaredWrite(Write):
         return given | self.settings.body
 
     def _target(self) -> str:
-        return _filled(self.settings.target, self._values())
+        return filled_target(self.settings.target, self._values())
 
     def _record(self, session: Session) -> Reading | None:
         source = self.settings.record
@@ -86,9 +85,8 @@ class DeclaredWrite(Write):
 
     def _previewed_record(self, ctx: Context) -> tuple[Json, JsonObject]:
         """The record, and its attributes."""
-        self.endpoint.path(
-            "url", self._values()
-        )  # A value that fits no path is refused before anyone is asked.
+        # A value that fits no path is refused before anyone is asked.
+        self.endpoint.path("url", self._values())
         with self._session(ctx) as session:  # So is a person with no credential.
             if (source := self.settings.record) is None:
                 return {}, {}
@@ -97,7 +95,7 @@ class DeclaredWrite(Write):
         is_object = isinstance(reading.data, dict)
         attributes: JsonObject = comparable(only(reading.data, source.attributes)) if is_object else {}
         if source.owner:
-            owner = _at(reading.data, source.owner)
+            owner = value_or_none(reading.data, source.owner)
             owner = None if owner is None else str(owner)
             email = owner if owner and "@" in owner else None
             attributes["owner"] = self.endpoint.people.user(self.endpoint.credential or "", owner, email)
@@ -119,105 +117,7 @@ class DeclaredWrite(Write):
         return self.endpoint.send(session, settings.method, path, body, headers, (), settings.content_type)
 
 
-class Create(DeclaredWrite):
-    settings: ClassVar[CreateSettings]
-
-    def preview(self, ctx: Context) -> Preview:
-        return Preview(target=self._target(), attributes=self._previewed_record(ctx)[1], after=self._body())
-
-    def apply(self, ctx: Context) -> JsonObject:
-        settings, after, receipt = self.settings, ctx.after or {}, {}
-        body = next(iter(after.values()), None) if settings.whole_body else self._wrapped(ctx, after)
-        if body is None and self.body_fields():  # Many servers refuse a request that lacks its body.
-            body = {settings.wrap: {}} if settings.wrap else {}
-        with self._session(ctx) as session:
-            answer = self._send(ctx, session, body)
-            with suppress(BlastwallError):  # The write stands, whatever its answer lacks.
-                receipt = self._identity(selected(answer.json(), settings.select, answer.host))
-            with suppress(BlastwallError):
-                if settings.made and (made := self._made(session, receipt)):
-                    dropped = not_stored(made.data, {} if settings.whole_body else after)
-                    receipt |= as_written(self._watched(made.data), dropped)
-                elif settings.made:
-                    receipt["never_seen"] = True
-        return receipt
-
-    def read_made(self, ctx: Context, receipt: JsonObject) -> JsonObject | None:
-        """The tool's `current`, if it declares `made`."""
-        with self._session(ctx) as session:
-            made = self._made(session, receipt)
-        return self._watched(made.data) if made else None
-
-    def take_back(self, ctx: Context, receipt: JsonObject) -> None:
-        """The tool's `undo`, if it declares one."""
-        request, etag = self.settings.undo, None
-        assert request is not None
-        with self._session(ctx) as session:
-            if self.settings.made:
-                if (made := self._made(session, receipt)) is None:
-                    if receipt.get("never_seen"):
-                        raise Refused("`made` has never shown what was made. Is `id` what its URL takes?")
-                    if ctx.force:
-                        raise gone_or_hidden(ctx, "What was made")
-                    return
-                if not ctx.force and receipt.get("written") not in (
-                    None,
-                    fingerprint(self._watched(made.data)),
-                ):
-                    raise Conflict(f"Someone has changed what was made for {self._target()}.")
-                # A validator belongs to one URL.
-                same = self.endpoint.path("made", self._slots(receipt)) == self._undo_path(receipt)
-                etag = made.etag if same else None
-            deletes = request.method == "DELETE"
-            body = None if deletes and not request.body else self._wrapped(ctx, request.body)
-            path, headers = self._undo_path(receipt), self._headers(ctx, etag)
-            gone = [httpx2.codes.GONE] if deletes else []
-            self.endpoint.send(session, request.method, path, body, headers, gone, self.settings.content_type)
-
-    def _undo_path(self, receipt: JsonObject) -> str:
-        return self.endpoint.path("undo", self._slots(receipt))
-
-    def _identity(self, record: Json) -> JsonObject:
-        found = _at(record, self.settings.id)
-        if not isinstance(found, str | int):
-            return {}
-        target = self.settings.made and self.settings.made.target
-        return {"id": found} | ({"target": _filled(target, self._slots({"id": found}))} if target else {})
-
-    def _slots(self, receipt: JsonObject) -> JsonObject:
-        return self._values() | ({"_id": receipt["id"]} if receipt.get("id") is not None else {})
-
-    def _made(self, session: Session, receipt: JsonObject) -> Reading | None:
-        source = self.settings.made
-        assert source is not None
-        made = self.endpoint.read_record(session, "made", source, self._slots(receipt))
-        if made is None or (source.gone and all(made.data.get(k) == v for k, v in source.gone.items())):
-            return None
-        # With the wrong `id`, such as a global one where the URL takes a number, this is somebody else's.
-        found = _at(made.data, self.settings.id)
-        if "id" in receipt and found is not None and str(found) != str(receipt["id"]):
-            raise Refused(
-                "`made` gave another record than the one that was made. Is `id` what its URL takes?"
-            )
-        return made
-
-    def _watched(self, record: JsonObject) -> JsonObject:
-        """In the form of an update's `before`, so that an undo's preview can lay one over the other."""
-        source = self.settings.made
-        assert source is not None
-        values = {name: field_at(record, path) for name, path in source.fields.items()}
-        values = {
-            name: value or [] if "*" in source.fields[name] else value for name, value in values.items()
-        }
-        shown = record | {name: value for name, value in values.items() if value is not ABSENT}
-        return {name: value for name, value in shown.items() if name not in source.volatile}
-
-
-def _at(data: Json, path: str) -> Json:
-    return None if (value := value_at(data, path)) is ABSENT else value
-
-
-def _filled(target: str, values: JsonObject) -> str:
+def filled_target(target: str, values: JsonObject) -> str:
     return SLOT.sub(lambda slot: quote(spell(values[slot[1]]), safe="@"), target)
 
 

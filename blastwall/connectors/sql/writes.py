@@ -11,7 +11,6 @@ from typing import ClassVar, Self
 import sqlalchemy as sa
 from pydantic import model_validator
 
-from blastwall.domain.values import pick
 from blastwall.connectors.rest import PartialWrite
 from blastwall.connectors.sql import keys
 from blastwall.connectors.sql.cascades import Cascades
@@ -19,7 +18,7 @@ from blastwall.connectors.sql.columns import Column
 from blastwall.connectors.sql.row_filter import Filter, conditions, filled
 from blastwall.connectors.sql.table import Conditions, Table, segment, within_limit
 from blastwall.connectors.sql.unreadable import Unreadable
-from blastwall.domain.values import JsonObject, fingerprint
+from blastwall.domain.values import JsonObject, fingerprint, pick
 from blastwall.tools import Conflict, Context, Preview, Refused
 
 SLOT = re.compile(r"\{(\w+)\}")
@@ -374,7 +373,5 @@ def _is_as_written(ctx: Context, row: JsonObject, names: list[str], receipt: Jso
 def _differing(row: JsonObject, expected: JsonObject | None, names: Iterable[str]) -> list[str]:
     """By spelling, since to Python a JSON true equals 1."""
     return [
-        name
-        for name in names
-        if fingerprint(pick(row, [name])) != fingerprint(pick(expected or {}, [name]))
+        name for name in names if fingerprint(pick(row, [name])) != fingerprint(pick(expected or {}, [name]))
     ]

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 import regex
 
-from blastwall.infra.model.answers import object_in
 from blastwall.documents.extraction.cues import literal
 from blastwall.documents.extraction.mentions import Conventions, mentions
 from blastwall.documents.extraction.periods import dates_in, periods
@@ -19,6 +18,7 @@ from blastwall.documents.sheets.dates import date_readings
 from blastwall.documents.sheets.json_lines import load_json
 from blastwall.documents.sheets.numbers import number_readings, read_flag
 from blastwall.domain.values import Json, JsonObject, shorten
+from blastwall.infra.model.answers import object_in
 from blastwall.infra.model.client import ModelClient
 from blastwall_client.errors import InvalidInput
 

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import regex
 
-from blastwall.documents.fields import TEXTS
 from blastwall.documents.extraction.cues import GAP, SENTENCE_END, SLOT, compile_pattern, compile_phrase
 from blastwall.documents.extraction.mentions import Mention, mentions
 from blastwall.documents.extraction.result import Span
 from blastwall.documents.extraction.settings import ExtractedField
-from blastwall.documents.fields import FieldType
+from blastwall.documents.fields import TEXTS, FieldType
 from blastwall.documents.sheets.conventions import Readings
 from blastwall.documents.sheets.dates import date_readings
 from blastwall.documents.sheets.numbers import number_readings, read_flag

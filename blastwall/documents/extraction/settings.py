@@ -12,12 +12,11 @@ from pydantic import (
     model_validator,
 )
 
-from blastwall.domain.validation import switched
-from blastwall.documents.fields import TEXTS
 from blastwall.documents.extraction.cues import check_cue, compile_pattern
-from blastwall.documents.fields import FieldSpec, FieldType
+from blastwall.documents.fields import TEXTS, FieldSpec, FieldType
 from blastwall.documents.sheets.dates import DateOrder
 from blastwall.documents.sheets.numbers import DecimalMark
+from blastwall.domain.validation import switched
 
 
 def _spelt_as_they_are(choices: object) -> object:

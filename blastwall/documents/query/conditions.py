@@ -10,13 +10,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, Integer, Numeric, Text, and_, any_, cast, false, func, literal, or_
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from blastwall.documents.fields import TEXTS
-from blastwall.documents.fields import FieldType
-from blastwall.documents.queries import Condition, Linked, Scalar, Unmatched, fold
+from blastwall.documents.fields import TEXTS, FieldType
+from blastwall.documents.queries import Condition, Linked, Scalar, Unmatched
 from blastwall.documents.query.findings import Findings
 from blastwall.documents.query.holdings import Holdings, text_of
 from blastwall.documents.query.linking import link_value, values_with
 from blastwall.documents.query.paths import Path
+from blastwall.documents.spelling import fold
 from blastwall.domain.values import shorten
 from blastwall_client.errors import InvalidInput
 

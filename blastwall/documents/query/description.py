@@ -7,25 +7,23 @@ from itertools import islice
 
 from sqlalchemy import Connection, select
 
-from blastwall.documents.fields import TEXTS
-from blastwall.documents.fields import FieldSpec, FieldType
+from blastwall.documents.fields import TEXTS, FieldSpec, FieldType
 from blastwall.documents.queries import (
     NAME,
     QUESTION_CHARS,
     SHEET_NAME,
-    WORD,
     CollectionSummary,
     Description,
     FieldSummary,
     Mention,
     TableSummary,
     on_unread_sheets,
-    words_of,
 )
 from blastwall.documents.query.holdings import Holdings
 from blastwall.documents.query.paths import steps_from
 from blastwall.documents.query.vocabulary import MATCHES, Found
 from blastwall.documents.readers import may_read
+from blastwall.documents.spelling import WORD, words_of
 from blastwall.documents.tables import documents
 from blastwall.domain.readers import Reader
 from blastwall.domain.values import shorten

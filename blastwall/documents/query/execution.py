@@ -17,9 +17,8 @@ from sqlalchemy import (
     select,
 )
 
-from blastwall.documents.fields import TEXTS
-from blastwall.documents.fields import FieldType
-from blastwall.documents.queries import Group, Query, QueryResult, Record, words_of
+from blastwall.documents.fields import TEXTS, FieldType
+from blastwall.documents.queries import Group, Query, QueryResult, Record
 from blastwall.documents.query.conditions import compare_numbers
 from blastwall.documents.query.findings import Findings
 from blastwall.documents.query.holdings import Holdings, text_of
@@ -27,6 +26,7 @@ from blastwall.documents.query.paths import Path
 from blastwall.documents.query.records import load_records, plain
 from blastwall.documents.query.request import Request, resolve
 from blastwall.documents.query.scope import Scope
+from blastwall.documents.spelling import words_of
 from blastwall.documents.tables import file_rows
 from blastwall.domain.readers import Reader
 from blastwall.domain.values import Json

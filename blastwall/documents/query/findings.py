@@ -43,7 +43,7 @@ def _unmatched(unmatched: Unmatched) -> str:
 
 def _gap(gap: Gap) -> str:
     verb = "has" if gap.lacking == 1 else "have"
-    # Not "have no uncapped", which would read as a finding.
+    # Without "value for", "have no discount" would read as a finding.
     field = gap.field.replace(NAME, "name")
     said = f"{gap.lacking:,} of {gap.of:,} {gap.collection} {verb} no value for {field}"
     if gap.undecided == gap.lacking:

@@ -5,11 +5,12 @@ from itertools import islice
 
 from sqlalchemy import select
 
-from blastwall.documents.queries import NAME, Linked, Unmatched, fold, words_of
+from blastwall.documents.queries import NAME, Linked, Unmatched
 from blastwall.documents.query.findings import Findings, quoted
 from blastwall.documents.query.holdings import LONG_VALUE, Holdings, text_of
 from blastwall.documents.query.paths import Path
 from blastwall.documents.query.vocabulary import MATCHES, Vocabulary
+from blastwall.documents.spelling import fold, words_of
 from blastwall.documents.tables import documents
 
 _SUGGESTIONS = 5

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from blastwall.documents.fields import FieldSpec, FieldType
-from blastwall.documents.queries import MOST_LINK_STEPS, NAME, Linked, is_typo, stem, words_of
+from blastwall.documents.queries import MOST_LINK_STEPS, NAME, Linked
 from blastwall.documents.query.findings import Findings
+from blastwall.documents.spelling import is_typo, stem, words_of
 from blastwall.domain.values import shorten
 from blastwall_client.errors import InvalidInput
 

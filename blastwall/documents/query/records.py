@@ -8,9 +8,10 @@ from sqlalchemy import BigInteger, Integer, Row, column, func, select, values
 
 from blastwall.documents import field_sources
 from blastwall.documents.field_sources import QUOTE_CHARS, Span
-from blastwall.documents.queries import NAME, Record, words_of
+from blastwall.documents.queries import NAME, Record
 from blastwall.documents.query.paths import Path
 from blastwall.documents.query.scope import Scope
+from blastwall.documents.spelling import words_of
 from blastwall.documents.table_text import SEPARATOR
 from blastwall.documents.tables import documents, file_rows
 from blastwall.domain.values import Json, shorten

@@ -8,8 +8,8 @@ from typing import Literal
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
-from blastwall.documents.queries import fold, is_typo, stem, words_of
 from blastwall.documents.query.countries import SAME_COUNTRY
+from blastwall.documents.spelling import fold, is_typo, stem, words_of
 
 Match = Literal["exact", "form", "typo"]
 MATCHES: tuple[Match, ...] = ("exact", "form", "typo")

@@ -3,14 +3,13 @@
 from datetime import date
 from typing import Any
 
-from blastwall.documents.fields import FieldType
+from blastwall.documents.fields import TEXTS, FieldType
 from blastwall.documents.queries import NAME, Condition, Mention
 from blastwall.documents.questions.clauses import Clause, Test, join, negate
 from blastwall.documents.questions.english import DIRECTIONS
 from blastwall.documents.questions.phrases import Doubt, Phrase, safe
 from blastwall.documents.questions.roles import at, place_of, takes
 from blastwall.documents.questions.schema import Place, Ref
-from blastwall.documents.fields import TEXTS
 from blastwall.documents.questions.subject import Subject
 
 _TURNED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from blastwall.documents.queries import stem
+from blastwall.documents.spelling import stem
 
 Kind = Literal[
     "collection", "field", "value", "text", "bound", "unknown", "filler", "ask", "measure", "extreme",

@@ -2,6 +2,7 @@
 
 from pydantic import ValidationError
 
+from blastwall.documents.fields import TEXTS
 from blastwall.documents.queries import NAME, QUESTION_CHARS, Description, Query
 from blastwall.documents.questions.conditions import read_conditions
 from blastwall.documents.questions.english import is_link_verb, root
@@ -11,7 +12,6 @@ from blastwall.documents.questions.outlines import Outline, outline
 from blastwall.documents.questions.phrases import LOOSE, Doubt, Phrase, cut, safe
 from blastwall.documents.questions.roles import assign, at
 from blastwall.documents.questions.schema import ORDERED, Place, Schema, families
-from blastwall.documents.fields import TEXTS
 from blastwall.documents.questions.shape import fill
 from blastwall.documents.questions.subject import Subject
 from blastwall.domain.values import shorten

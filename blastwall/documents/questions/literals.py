@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
 
-from blastwall.documents.queries import is_typo
+from blastwall.documents.spelling import is_typo
 
 MONTHS = [
     "january",

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from itertools import takewhile
 
-from blastwall.documents.fields import FieldType
+from blastwall.documents.fields import TEXTS, FieldType
 from blastwall.documents.questions.conditions import counted
 from blastwall.documents.questions.english import PEOPLE, Kind, is_link_verb
 from blastwall.documents.questions.phrases import LOOSE, Phrase
 from blastwall.documents.questions.roles import at
 from blastwall.documents.questions.schema import ORDERED, Schema
-from blastwall.documents.fields import TEXTS
 
 _NOUNS = ("collection", "field", "period")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from blastwall.documents.fields import FieldType
-from blastwall.documents.queries import WORD, Description, Mention, is_typo, stem, words_of
+from blastwall.documents.queries import Description, Mention
 from blastwall.documents.questions import english
 from blastwall.documents.questions.english import (
     GENERIC,
@@ -19,6 +19,7 @@ from blastwall.documents.questions.english import (
 )
 from blastwall.documents.questions.literals import UNIT, Literal, literals_at
 from blastwall.documents.questions.schema import Place, Schema, name_words
+from blastwall.documents.spelling import WORD, is_typo, stem, words_of
 
 _TOKEN = re.compile(rf"[<>!=]=|[<>=≤≥,;$€£¥]|(?<![\w.])[-.](?=\d)|\d+(?={UNIT})|{WORD.pattern}")
 _QUOTED = re.compile("[\"\u201c]([^\"\u201d]+)[\"\u201d]|(?<!\\w)['\u2018]([^'\u2019]+)['\u2019](?!\\w)")

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from blastwall.documents.fields import FieldType
+from blastwall.documents.fields import TEXTS, FieldType
 from blastwall.documents.queries import NAME, Mention
 from blastwall.documents.questions.english import MONEY, SMALL, Kind
 from blastwall.documents.questions.phrases import Phrase
 from blastwall.documents.questions.schema import ORDERED, Place, Schema
-from blastwall.documents.fields import TEXTS
 
 _FEW_VALUES = 30
 _DO = ("do", "did", "have", "am", "that")

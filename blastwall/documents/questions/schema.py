@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from blastwall.documents.fields import TEXTS
 from blastwall.documents.fields import FieldType
-from blastwall.documents.queries import MOST_LINK_STEPS, NAME, Description, FieldSummary, words_of
+from blastwall.documents.queries import MOST_LINK_STEPS, NAME, Description, FieldSummary
 from blastwall.documents.questions.english import root
+from blastwall.documents.spelling import words_of
 
 ORDERED = (FieldType.NUMBER, FieldType.DATE)
 _MOST_ROUTES = 200

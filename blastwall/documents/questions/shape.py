@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from blastwall.documents.fields import FieldType
+from blastwall.documents.fields import TEXTS, FieldType
 from blastwall.documents.questions.conditions import compared
 from blastwall.documents.questions.english import MONEY, PLACES
 from blastwall.documents.questions.outlines import Outline, taken
 from blastwall.documents.questions.phrases import Doubt, Phrase
 from blastwall.documents.questions.roles import at
 from blastwall.documents.questions.schema import ORDERED, Ref
-from blastwall.documents.fields import TEXTS
 from blastwall.documents.questions.subject import Subject
 
 

@@ -7,20 +7,19 @@ from itertools import pairwise
 from blastwall.documents.fields import FieldType
 from blastwall.documents.queries import (
     NAME,
-    WORD,
     CollectionSummary,
     Condition,
     Description,
     Measure,
     Mention,
     Query,
-    words_of,
 )
 from blastwall.documents.questions.english import GENERIC, PHRASES, SMALL, SYNONYMS, is_link_verb, root
 from blastwall.documents.questions.interpreter import read_collections
 from blastwall.documents.questions.literals import MONTHS
 from blastwall.documents.questions.outcomes import Understood, Unsure
 from blastwall.documents.questions.schema import name_words
+from blastwall.documents.spelling import WORD, words_of
 
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _FOOTNOTE = re.compile(r"\([a-z\d]\)")
@@ -45,7 +44,7 @@ _OPERATORS = frozenset(
     if sense.kind in ("not", "compare", "or", "between")
 )
 _LEVELS = frozenset(map(root, ("balance", "price", "rate")))
-"""Nobody means their sum without saying so."""
+"""A column with one of these words is added up only if the question asks for its total."""
 _KEYS = frozenset(["id", "no", "nr", "number", "code"])
 _BEFORE_A_NOUN = ("which", "what", "many", "each", "per", "all")
 _MOST_NAMED = 20
@@ -127,7 +126,7 @@ class TableQuestion:
                 fits = word.text in roots and not has_dates
             elif word.text.isdigit():  # As in "table 2".
                 fits = (last.text, word.text) in pairs
-            elif word.text in PHRASES:  # As in "Winners since 67". "Total" keeps its meaning, title or not.
+            elif word.text in PHRASES:  # As in "Members since 99". "Total" keeps its meaning, title or not.
                 fits = after.text.isdigit() and (word.text, after.text) in pairs
             else:
                 fits = word.root in roots or (word.root in _PEOPLE and root("staff") in roots)
@@ -151,7 +150,7 @@ class TableQuestion:
         readings = {
             name: found for name in self._columns if (found := self._in_column(name, left, whole)) is not None
         }
-        # Of "Trading profit" and "Underlying trading profit", the plain one is meant.
+        # Of "Net income" and "Adjusted net income", the plain one is meant.
         said = {word.root for word in self._words}
         unsaid = {name: self._columns[name] - said for name in readings}
         names = [name for name in readings if not any(other < unsaid[name] for other in unsaid.values())]
@@ -166,7 +165,7 @@ class TableQuestion:
         if not measures and (not rows or (not is_number and self._is_said_in_plural(name))):
             return None, 0  # It asks for records.
         if self._counts and not rows and unsaid[name]:
-            return None, 0  # "How many operating segments" is no sum of the operating profit.
+            return None, 0  # "How many sales regions" is no sum of the sales tax.
         if len(names) > 1:
             listed = " or ".join(f'"{each}"' for each in names[:_MOST_NAMED])
             return Unsure(message=f"In {self._summary.name}, that could be {listed}. Name the column."), 0
@@ -240,7 +239,7 @@ class TableQuestion:
             word for name in fields if fields[name].type is FieldType.NUMBER for word in name_words(name)
         }
         heads = {word for last, word in pairwise(self._words) if last.text in _BEFORE_A_NOUN}
-        # "Which product" does not mean the row "Milk products".
+        # "Which product" does not mean the row "Paper products".
         mentions = [each for each in self._mentions if each.whole or not any(w.is_in(each) for w in heads)]
         free = [word for word in self._words if not any(map(word.is_in, mentions))]
         if not self._titled.issubset(free):

@@ -54,10 +54,8 @@ class Conversation:
         if not self._briefing.turns:
             plan = self._loop()
             more = [call for subject in current for call in self._reads_for(subject)] if plan.calls else []
-            # A count begins with no search, and those within the subject must not pass for one.
-            more += (
-                hops.first_searches(question, self._tools) if more else []
-            )
+            # A count begins with no search, so add one: those within the subject cover too little.
+            more += hops.first_searches(question, self._tools) if more else []
             return replace(plan, calls=_once_each([*plan.calls, *more]))
         if chosen := self._chosen():
             return self._about_one(chosen)
@@ -75,7 +73,7 @@ class Conversation:
         if plan.answer is None or not self._briefing.in_thread:
             return plan
         cited = self._cited(plan)
-        if plan.pins:  # It comes from records, of which a single one is a subject too, or a sheet's.
+        if plan.pins:  # The answer is from records. A single record, or a single sheet, is a subject too.
             is_one_sheet = len({each.document for each in cited}) == 1 and SHEET_NAME.search(
                 cited[0].document[1]
             )

@@ -70,7 +70,7 @@ class Source:
 
     @cached_property
     def subject(self) -> frozenset[str]:
-        """The terms of the title, without a gloss such as "(band)"."""
+        """The terms of the title, without a remark in brackets such as "(draft)"."""
         return terms(self.title.partition(" (")[0])
 
     @cached_property

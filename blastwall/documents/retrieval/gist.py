@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from blastwall.documents.retrieval.subjects import as_subject
 from blastwall.documents.retrieval.evidence import Builtins, sources_in
+from blastwall.documents.retrieval.subjects import as_subject
 from blastwall.documents.retrieval.words import sentences
 from blastwall.domain.memory import Pin
 from blastwall.domain.planning import Call, Exchange, Plan

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from dataclasses import dataclass
 from typing import Protocol
 
-from blastwall.infra.model.answers import object_in
 from blastwall.documents.retrieval.support import conflicts
 from blastwall.domain.values import parse_json
+from blastwall.infra.model.answers import object_in
 from blastwall.infra.model.client import ModelClient
 from blastwall_client.citations import ClaimVerdict
 from blastwall_client.errors import InvalidInput, Unavailable

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Callable
 
-from blastwall.documents.retrieval.evidence import only
 from blastwall.documents import questions
 from blastwall.documents.queries import QueryResult, on_unread_sheets
 from blastwall.documents.retrieval import hops, records, subjects
-from blastwall.documents.retrieval.evidence import SEARCHES, Builtins, Source, exchanges_of, retrieved
+from blastwall.documents.retrieval.evidence import SEARCHES, Builtins, Source, exchanges_of, only, retrieved
 from blastwall.documents.retrieval.follow_ups import narrowing
 from blastwall.documents.retrieval.for_each import Template, template_for
 from blastwall.documents.retrieval.inquiry import Inquiry
@@ -80,7 +79,9 @@ class RulesLoop:
             return Plan(answer=still_open(asked, self._spent))
         calls = [records.describe(question, self._tools) for question in asked if self._tools.has_records]
         if self._state.route.label is not Label.AGGREGATION or not calls:
-            calls += [call for question in self._questions for call in hops.first_searches(question, self._tools)]
+            calls += [
+                call for question in self._questions for call in hops.first_searches(question, self._tools)
+            ]
         return Plan(calls=calls)
 
     def _answer(self) -> Plan:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from blastwall.documents.retrieval import figures
+from blastwall.documents.retrieval import figures, table_figures
 from blastwall.documents.retrieval.evidence import Source
 from blastwall.documents.retrieval.judges import Statement
 from blastwall.documents.retrieval.words import sentences, terms
@@ -42,10 +42,10 @@ def evidence_of(claim: str, source: Source, quote: str, share: int = 1) -> Evide
     """`share` is the number of passages that the claim cites."""
     text = source.passage.text
     if table := TableText.parse(text):
-        checked, wanted = figures.check_rows(claim, table), terms(claim)
+        checked, wanted = table_figures.check_rows(claim, table), terms(claim)
         most = max(len(wanted & terms(row)) for row in table.rows)
         rows = checked.rows or [row for row in table.rows if len(wanted & terms(row)) == most][:_MOST_ROWS]
-        written = figures.written_out(table, rows)
+        written = table_figures.written_out(table, rows)
         is_right = bool(checked.rows) and not checked.fault
         return Evidence(source, table.quote(rows), written, written, checked.fault, is_right)
     # A model may quote "liable" out of "not liable", so whole sentences are judged.

@@ -1,13 +1,11 @@
 """What a question is about: which passages belong to a subject, and which subjects an answer settles."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
-from blastwall.documents.retrieval.evidence import only
 from blastwall.documents.queries import NAME
 from blastwall.documents.retrieval import hops
-from blastwall.documents.retrieval.evidence import Builtins, Source, sources_in
+from blastwall.documents.retrieval.evidence import Builtins, Source, only
 from blastwall.documents.retrieval.inquiry import Inquiry
 from blastwall.documents.retrieval.words import terms
 from blastwall.documents.settings import UPLOADS_PREFIX

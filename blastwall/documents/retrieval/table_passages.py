@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
-from blastwall.documents.retrieval.evidence import only
-from blastwall.documents.retrieval.evidence import Source, sources_in
+from blastwall.documents.retrieval.evidence import Source, only, sources_in
 from blastwall.documents.retrieval.router import AGGREGATES
 from blastwall.documents.retrieval.words import names, terms
 from blastwall.documents.table_text import TableText
@@ -27,7 +25,7 @@ def _may_quote(source: Source, question: str, rivals: Sequence[TableText]) -> bo
         return True
     wanted = terms(question) - terms("total")
     rows = source.best_rows(wanted)
-    # Some of the rows are no count, sum or list.
+    # A passage has only some of the rows, so it cannot give a count, a sum or a full list.
     if _OTHER_YEARS.search(question) or (AGGREGATES.search(question) and len(rows) != 1):
         return False
     # A file's name does not count here: "results-2023.xlsx" may hold the table for 2022.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from blastwall.documents.files import Section
-from blastwall.documents.queries import fold
+from blastwall.documents.spelling import fold
 
 _MOST_REFERENCES = 8
 _ANNEX = r"(?:exhibit|schedule|annex|appendix|attachment|addendum)"

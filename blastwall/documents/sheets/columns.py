@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from blastwall.documents.fields import TEXTS
-from blastwall.documents.fields import FieldType
-from blastwall.documents.files.workbook import Amount, Uncomputed
+from blastwall.documents.fields import TEXTS, FieldType
+from blastwall.documents.files.cells import Amount, Uncomputed
 from blastwall.documents.sheets.conventions import DATE_ORDER, DECIMAL, Readings, Unclear, proof
 from blastwall.documents.sheets.dates import date_readings, is_dotted, is_shaped_as_date, serial_readings
 from blastwall.documents.sheets.numbers import is_code, number_readings, read_flag, unit_of

@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from blastwall.documents.files.cells import Amount
 from blastwall.documents.files.draft import Draft
 from blastwall.documents.files.reading import SheetTable, Unreadable
 from blastwall.documents.files.sections import Heading
 from blastwall.documents.files.text import one_line
-from blastwall.documents.files.workbook import Amount
 from blastwall.documents.sheets.blocks import Block, kind_of, tables_in
 from blastwall.documents.sheets.grid import Grid, lay_out
 from blastwall.documents.sheets.lines import Line, filled, is_value

@@ -8,10 +8,11 @@ from typing import Any
 
 from blastwall.documents.files import limits
 from blastwall.documents.files.text import one_line
-from blastwall.documents.sheets.asides import asides_in, doubtful_totals
+from blastwall.documents.sheets.asides import asides_in
 from blastwall.documents.sheets.lines import Line, filled, is_caption, is_value
 from blastwall.documents.sheets.numbers import number_readings
 from blastwall.documents.sheets.sheet import CellProblem
+from blastwall.documents.sheets.totals import doubtful_totals
 from blastwall.domain.limits import NAME_CHARS
 from blastwall.domain.values import shorten
 

@@ -8,11 +8,12 @@ from types import MappingProxyType
 from typing import Any
 
 from blastwall.documents.fields import FieldType
+from blastwall.documents.files.cells import Amount
 from blastwall.documents.files.decoding import Decoder
 from blastwall.documents.files.delimited import delimited_rows
 from blastwall.documents.files.packing import unpack
 from blastwall.documents.files.reading import Unreadable
-from blastwall.documents.files.workbook import Amount, Workbook
+from blastwall.documents.files.workbook import Workbook
 from blastwall.documents.sheets.blocks import tables_in
 from blastwall.documents.sheets.columns import QUESTIONS, Column, spelling
 from blastwall.documents.sheets.conventions import Unclear, proven

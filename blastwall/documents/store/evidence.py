@@ -33,7 +33,7 @@ def _quotes(value: Json, label: str) -> Iterator[tuple[str, str]]:
         for item in value:
             yield from _quotes(item, label)
     elif isinstance(value, dict):
-        # As in {"label": "Governing Law", "text": "..."}, where "text" says nothing of what is quoted.
+        # As in {"label": "Payment Terms", "text": "..."}, where "text" says nothing of what is quoted.
         naming = next((key for key in _LABEL_KEYS if label and isinstance(value.get(key), str)), None)
         for key, item in value.items():
             if label and key.lower() in _QUOTE_KEYS:

@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from blastwall.documents.fields import TEXTS
 from blastwall.documents.destinations import FILE_NAME_CHARS, storable_json
-from blastwall.documents.fields import FieldType
+from blastwall.documents.fields import TEXTS, FieldType
 from blastwall.documents.files.reading import SheetTable
 from blastwall.documents.sheets import Row, Sheet
 from blastwall.documents.store.file_names import keys_of_cell, looks_like_file
@@ -148,8 +147,7 @@ def _naming_columns(columns: list[_Column], rows: int) -> list[_Column]:
     texts = [
         column
         for column in filled
-        if column.kind in TEXTS
-        and sum(map(len, column.counts)) <= _NAME_CHARS * len(column.counts)
+        if column.kind in TEXTS and sum(map(len, column.counts)) <= _NAME_CHARS * len(column.counts)
     ]
     varied = [column for column in texts if len(column.counts) >= 0.8 * column.counts.total()]
     first = [column for column in texts if "".join(words_of(column.name)) in ("firstname", "givenname")]
