@@ -16,7 +16,7 @@ def set_fields(number, **fields):
 class Crm:
     def __init__(self):
         self.records, self.undone, self.kit = {}, [], Toolkit()
-        self.before_undo = lambda: None
+        self.before_undo = self.after_apply = lambda: None
         records, crm = self.records, self
 
         @self.kit.write(tier=2, cap=20, rate="999/hour", mergeable=True, **DECLARED)
@@ -33,6 +33,7 @@ class Crm:
 
             def apply(self, ctx):
                 records[self.number] |= self.fields
+                crm.after_apply()
 
             def current(self, ctx, receipt):
                 return {name: records[self.number][name] for name in self.fields}

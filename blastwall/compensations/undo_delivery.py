@@ -11,7 +11,7 @@ from blastwall.compensations.examining import remark
 from blastwall.compensations.listing import conclude
 from blastwall.domain.findings import Finding
 from blastwall.domain.ids import undo_key
-from blastwall.domain.values import Json, JsonObject, pick
+from blastwall.domain.values import Json, JsonObject, overlay, pick
 from blastwall.domain.verdicts import Proposal
 from blastwall.engine import notices
 from blastwall.engine.context import StepContext
@@ -61,7 +61,11 @@ class UndoDelivery(Delivery[UndoRow]):
 
     @property
     def _ctx(self) -> Context:
-        ctx = self.context.for_tool(undo_key(self.action.run_id, self.action.step), self._part)
+        # As previewed: what was read back may be an edit that came just after the write.
+        part, previewed = self._part, self.proposal.after
+        if part.after and previewed:
+            part = part.model_copy(update={"after": overlay(part.after, previewed)})
+        ctx = self.context.for_tool(undo_key(self.action.run_id, self.action.step), part)
         return replace(ctx, force=True, seen=deepcopy(self._seen)) if self.entry.force else ctx
 
     @property

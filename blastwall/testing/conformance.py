@@ -149,6 +149,7 @@ class Conformance:
             return pick(as_json(heard.call("current"), "current") or {}, before)
 
         now = read()
+        written = now | (heard.ctx.after or {})
         _expect(bool(before), True, "whether a mergeable write has a `before`")
         _expect(sorted(now), sorted(before), "the fields of `before` that `current` shows")
         changed = [name for name in before if not same_field(name, now, before)]
@@ -157,7 +158,9 @@ class Conformance:
         for number, values in enumerate(filter(None, steps)):
             asked = f"an undo whose `ctx.before` is {values}"
             try:
-                heard.call("undo", before=values, after=pick(now, values), key=f"{action.key}-{number}-undo")
+                heard.call(
+                    "undo", before=values, after=pick(written, values), key=f"{action.key}-{number}-undo"
+                )
             except Exception as error:
                 raise AssertionError(f"{asked} raised {error!r}") from error
             now |= values

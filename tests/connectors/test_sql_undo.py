@@ -206,6 +206,19 @@ def test_a_value_that_a_trigger_changes_is_reported_and_not_passed_off_as_restor
     assert sqlite.run("SELECT v FROM t") == [("old",)]
 
 
+def test_a_merge_tells_what_a_trigger_stored_from_an_edit(sqlite):
+    sqlite.run(
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT, w TEXT)", "INSERT INTO t VALUES (1, 'a', 'b')"
+    )
+    sqlite.run("CREATE TRIGGER small AFTER UPDATE ON t BEGIN UPDATE t SET v = lower(v); END")
+    action = sqlite.tools("t", 'writable = ["v", "w"]').do("update", id=1, v="New", w="ours")
+    sqlite.run("UPDATE t SET w = 'theirs'")
+    with pytest.raises(Conflict):
+        action.undo(before={"w": "b"}, after={"w": "ours"})
+    action.undo(before={"v": "a"}, after={"v": "New"})
+    assert sqlite.run("SELECT v, w FROM t") == [("a", "theirs")]
+
+
 def test_undoing_a_delete_keeps_the_row_that_took_its_key_unless_forced(db):
     db.run("CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT)", "INSERT INTO t VALUES (1, 'old')")
     action = db.tools("t", only="delete").do("delete", id=1)

@@ -68,6 +68,15 @@ def test_a_merge_over_several_runs_removes_the_damage_and_keeps_each_edit(world,
     assert event.data["reasons"][0]["message"] == "Undone but for stage, in a merge by lee: Bad prompt"
 
 
+def test_a_conditional_merge_spares_an_edit_that_came_before_the_write_was_read_back(world, crm):
+    (one,) = crm.add(1)
+    crm.after_apply = lambda: crm.records[one].update(stage="early edit")
+    run = damage(world, one)
+    crm.records[one]["region"] = "later edit"
+    assert states(world.undo("lee", run=run.id, merge=True)) == ["conflict"]
+    assert crm.read(one) == [("early edit", "later edit")]
+
+
 def test_an_undo_does_what_its_preview_showed_or_nothing_and_only_once(world, crm):
     one, two, three = numbers = crm.add(3)
     run = damage(world, *numbers)

@@ -11,6 +11,7 @@ from blastwall.connectors.http.json_paths import ABSENT, field_at
 from blastwall.connectors.http.settings import UpdateSettings
 from blastwall.connectors.http.writes import DeclaredWrite, as_written, not_stored
 from blastwall.connectors.rest import Session, with_undo_obstacle
+from blastwall.connectors.stored_values import is_as_stored, note_stored
 from blastwall.domain.values import Json, JsonObject, canonical, fingerprint
 from blastwall.tools import Conflict, Context, Preview, Refused
 from blastwall_client.errors import BlastwallError
@@ -47,7 +48,8 @@ class Update(DeclaredWrite):
             self._set(ctx, session, after, reading)
             with suppress(BlastwallError):  # The write stands, whether or not it can be read back.
                 record = self._existing(session).data
-                receipt |= as_written(self._state(record, before), self._dropped(record, before, after))
+                state = self._state(record, before)
+                receipt |= as_written(state, self._dropped(record, before, after)) | note_stored(state, after)
                 if cleared := self._cleared(reading.data, record, after):
                     receipt["cleared"] = cleared
         return receipt
@@ -67,7 +69,10 @@ class Update(DeclaredWrite):
                 return
             now = self._state(reading.data, before)
             ctx.check_as_seen(now)
-            if not (ctx.force or now == ctx.after or fingerprint(now) == receipt.get("written")):
+            is_ours = is_as_stored(now, ctx.after or {}, receipt) or fingerprint(now) == receipt.get(
+                "written"
+            )
+            if not (ctx.force or is_ours):
                 raise Conflict(f"Someone has changed {self._target()} since it was written.")
             self._set(ctx, session, before, reading)
             record = self._existing(session).data

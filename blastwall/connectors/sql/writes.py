@@ -18,6 +18,7 @@ from blastwall.connectors.sql.columns import Column
 from blastwall.connectors.sql.row_filter import Filter, conditions, filled
 from blastwall.connectors.sql.table import Conditions, Table, segment, within_limit
 from blastwall.connectors.sql.unreadable import Unreadable
+from blastwall.connectors.stored_values import is_as_stored, note_stored
 from blastwall.domain.values import JsonObject, fingerprint, pick
 from blastwall.tools import Conflict, Context, Preview, Refused
 
@@ -288,7 +289,8 @@ class Update(RowWrite):
         self.table.update(connection, row, pick(self._given(), names), self._own_conditions(ctx))
         if not self._is_within(connection, ctx, row, self._rejoined()):
             raise Conflict(f"The row that {self.table.label(row)} was to refer to has left the filters.")
-        return self._receipt(ctx, self._read_back(connection, row, names), names)
+        row = self._read_back(connection, row, names)
+        return self._receipt(ctx, row, names) | note_stored(pick(row, names), ctx.after or {})
 
     def _undo(self, connection: sa.Connection, ctx: Context, key: JsonObject, receipt: JsonObject) -> None:
         assert ctx.before is not None
@@ -299,8 +301,9 @@ class Update(RowWrite):
         if not _differing(row, ctx.before, names):
             return
         ctx.check_as_seen(row)
-        if not ctx.force:  # The receipt's fingerprint is of all the columns, and a merge restores only some.
-            self._check_untouched(ctx, row, names, receipt if names == self._watched() else {})
+        # The receipt's `written` is of all the columns, and a merge restores only some.
+        if not (ctx.force or is_as_stored(pick(row, names), ctx.after or {}, receipt)):
+            self._check_untouched(ctx, row, names, receipt)
         self.table.update(connection, key, pick(ctx.before, names))
         if not ctx.force:
             self._check_restored(connection, key, pick(ctx.before, names))
