@@ -1,4 +1,4 @@
-"""One installation under test: its servers, receivers, model, API and three workers."""
+"""One installation under test: its servers, receivers, model, API, three workers and an outside agent."""
 
 import asyncio
 import secrets
@@ -11,13 +11,15 @@ from pathlib import Path
 
 import psycopg
 
-from benchmarks.campaign import launch, receivers
-from benchmarks.campaign.jobs import Size
+from benchmarks.campaign import agent, launch, receivers
+from benchmarks.campaign.jobs import AGENT_USER, Size
 from benchmarks.campaign.outside import Outside
 from benchmarks.campaign.processes import Fleet
+from benchmarks.campaign.tools import PAYMENT, QUORUM
 from benchmarks.campaign.wire import KEYED, PORT_VARIABLE, post
 from blastwall.client import Client
 from blastwall.ledger.ledger import open_ledger
+from blastwall.ledger.rows import TokenKind
 from blastwall.local_stack import Endpoints
 from blastwall.local_stack.databases import create_database
 from blastwall.local_stack.ports import HOST, free_port
@@ -26,6 +28,11 @@ from blastwall.testing import ScriptedModel
 
 WORKERS = ("worker1", "worker2", "worker3")
 APPROVER, OTHER_APPROVER, ADMIN = "lee", "max", "oda"
+FINANCE = ("fay", "gus", "hal")
+IN_FINANCE = (*FINANCE, "user0", AGENT_USER)
+"""All who hold that role. Two are requesters, whose own approvals must not count."""
+AGENT = "agent"
+"""The outside agent's process."""
 
 _POLICY = f"""\
 p, role:sales, use,     book_entry,  *,          true,              allow
@@ -35,12 +42,15 @@ p, role:sales, use,     send_*,      *,          true,              allow
 p, role:sales, use,     post_*,      *,          true,              allow
 p, role:sales, use,     set_plan,    *,          true,              allow
 p, role:sales, use,     set_seats,   *,          true,              allow
+p, role:sales, use,     update_*,    *,          true,              allow
 p, role:sales, use,     set_status,  customer/*, owner == user,     allow
 p, role:sales, use,     refund,      customer/*, owner == user,     allow
 p, role:sales, unasked, *,           *,          true,              allow
 p, role:leads, approve, *,           *,          requester != user, allow
 p, role:leads, undo,    *,           *,          true,              allow
 p, role:ops,   admin,   *,           *,          true,              allow
+p, role:finance, approve, {PAYMENT}, *, true, allow
+q, role:finance, {QUORUM}, {PAYMENT}, *, true
 g, {APPROVER}, role:leads
 g, {OTHER_APPROVER}, role:leads
 g, {ADMIN}, role:ops
@@ -82,8 +92,12 @@ class Site:
         with psycopg.connect(self.ground.database_url) as connection:
             return connection.execute(_IN_FORCE, [f" {target},".encode()]).fetchone() == (True,)
 
+    def give_task(self, name: str) -> None:
+        (self.ground.folder / agent.TASKS / name).touch()
+
     def write_policy(self) -> None:
-        lines = [f"g, {user}, role:sales\n" for user in self.size.users]
+        lines = [f"g, {user}, role:sales\n" for user in [*self.size.users, AGENT_USER]]
+        lines += [f"g, {user}, role:finance\n" for user in IN_FINANCE]
         lines += [f"p, role:sales, use, send_mail, {target}, true, deny\n" for target in sorted(self._denied)]
         (draft := self.ground.folder / "policy.new").write_text(_POLICY + "".join(lines))
         draft.replace(self.ground.folder / "policy.csv")
@@ -117,10 +131,14 @@ def open_site(ground: Ground, size: Size, seams: launch.Seams) -> Iterator[Site]
         fleet.start(name, partial(launch.worker, name, seams))
     for name in ("api", *WORKERS):
         fleet.wait_for(name, partial(_is_ready, fleet, name))
-    issued = asyncio.run(_tokens(ground.database_url, [*size.users, APPROVER, OTHER_APPROVER, ADMIN]))
+    users = [*size.users, AGENT_USER, APPROVER, OTHER_APPROVER, ADMIN, *FINANCE]
+    url, (issued, agents_token) = f"http://{HOST}:{port}", asyncio.run(_tokens(ground.database_url, users))
+    (ground.folder / agent.TASKS).mkdir()
+    (ground.folder / agent.JOURNAL).touch()
+    fleet.start(AGENT, partial(agent.serve, url, agents_token))
     with ExitStack() as cleanup:
         for user, token in issued.items():
-            site.clients[user] = cleanup.enter_context(Client(f"http://{HOST}:{port}", token))
+            site.clients[user] = cleanup.enter_context(Client(url, token))
         yield site
 
 
@@ -128,6 +146,7 @@ def _is_ready(fleet: Fleet, name: str) -> bool:
     return "is ready" in fleet.output(name)
 
 
-async def _tokens(database_url: str, users: list[str]) -> dict[str, str]:
+async def _tokens(database_url: str, users: list[str]) -> tuple[dict[str, str], str]:
     async with open_ledger(database_url) as ledger:
-        return {user: await tokens.issue(ledger, user) for user in users}
+        own = {user: await tokens.issue(ledger, user) for user in users}
+        return own, await tokens.issue(ledger, AGENT_USER, TokenKind.AGENT, agent="default")

@@ -18,18 +18,19 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from benchmarks.campaign.crash_points import CRASH_POINTS
-from benchmarks.campaign.deployment import WORKERS, Ground
-from benchmarks.campaign.jobs import Job, rival
+from benchmarks.campaign.deployment import AGENT, WORKERS, Ground
+from benchmarks.campaign.jobs import AGENT_USER, Job, rival
 from benchmarks.campaign.outside import Trap
-from benchmarks.campaign.people import People
 from benchmarks.campaign.processes import Servers
-from benchmarks.campaign.tools import PLAIN_UPDATES
+from benchmarks.campaign.tools import PLAIN_UNDOS, PLAIN_UPDATES
+from benchmarks.campaign.undoers import Undoers
 from benchmarks.campaign.wire import LONGEST_FREEZE, RECEIVERS, TIMEOUT
 from blastwall.workflows.run import WAKE
 
 _IN_UNDO = ("kill_before_send", "kill_after_commit", "freeze_before_send", "drop_reply", "delay_write")
 _ON_WORKFLOW = ("reset_workflow", "terminate_workflow", "stray_signal")
 _UNAIMED = ("kill_worker", "freeze_worker", "kill_api", "restart_postgres", "restart_temporal")
+_ON_AGENT = ("kill_agent_in_flight", "kill_agent_and_worker")
 _AT_ONE_TOOL = (
     "kill_after_commit:set_plan",
     "freeze_before_send:set_plan",
@@ -43,6 +44,11 @@ _AT_ONE_TOOL = (
     "undo_kill_after_commit:post_charge",
     "undo_drop_reply:post_credit",
     "undo_delay_write:post_credit",
+    "kill_after_commit:send_payment",
+    "edit_after_write:update_profile",
+    "edit_under_undo:update_profile",
+    "undo_kill_after_commit:update_profile",
+    "undo_drop_reply:update_contact",
 )
 """A fault and the tool that it waits for. The others take the next request to one receiver."""
 KINDS = (
@@ -50,6 +56,7 @@ KINDS = (
     *(f"undo_{point}" for point in _IN_UNDO),
     *_ON_WORKFLOW,
     *_UNAIMED,
+    *_ON_AGENT,
     "cancel_in_flight",
     "undo_in_flight",
     "edit_under_undo",
@@ -84,9 +91,9 @@ def schedule(seed: int, kinds: Sequence[str]) -> Iterator[Fault]:
 
 class Saboteur:
     def __init__(
-        self, servers: Servers, ground: Ground, people: People, start: Callable[[Job], None]
+        self, servers: Servers, ground: Ground, undoers: Undoers, start: Callable[[Job], None]
     ) -> None:
-        self._servers, self._ground, self._people, self._start = servers, ground, people, start
+        self._servers, self._ground, self._undoers, self._start = servers, ground, undoers, start
         self._rivals = itertools.count()
         self.no_more_work = threading.Event()
         self.waiting: list[Trap] = []
@@ -102,6 +109,10 @@ class Saboteur:
             return self._at(fault, lambda trap: point.strike(fleet, trap, fault.seconds), point.after, undo)
         if kind == "edit_under_undo":
             return self._at(fault, self._edit_under, fault.after, undo=True)
+        if kind == "edit_after_write":
+            return self._at(fault, self._edit_after, after=True, undo=False)
+        if kind in _ON_AGENT:
+            return self._at(fault, lambda trap: self._kill_agent(kind, trap), fault.after, undo=False)
         if kind == "undo_in_flight":
             return self._at(fault, self._undo_in_flight, after=False, undo=False)
         return self._at(fault, lambda trap: self._meanwhile(kind, trap), fault.after, undo=False)
@@ -109,6 +120,8 @@ class Saboteur:
     def _at(self, fault: Fault, strike: Callable[[Trap], bool], after: bool, undo: bool) -> bool:
         tool = fault.kind.partition(":")[2]
         aim = {"tool": tool} if tool else {"receiver": fault.receiver}
+        if fault.kind in _ON_AGENT:
+            aim["user"] = AGENT_USER
         self.waiting.append(trap := self._ground.outside.trap(**aim, after=after, undo=undo))
         until = time.monotonic() + _PATIENCE_SECONDS
         while not trap.has_sprung(1) and not self.no_more_work.is_set() and time.monotonic() < until:
@@ -144,24 +157,40 @@ class Saboteur:
 
     def _edit_under(self, trap: Trap) -> bool:
         """Between an undo's read and its write, or just after an undo whose reply is then lost."""
-        if guarded := trap.caught["tool"] not in PLAIN_UPDATES:
+        if guarded := trap.caught["tool"] not in PLAIN_UNDOS:
             self._ground.outside.edit(trap.caught["record"])
         trap.order("drop" if "target" in trap.caught else "go")
         return guarded
+
+    def _edit_after(self, trap: Trap) -> bool:
+        """Between a write and the read with which Blastwall learns what it has left."""
+        self._ground.outside.edit(trap.caught["record"])
+        trap.order("go")
+        return True
+
+    def _kill_agent(self, kind: str, trap: Trap) -> bool:
+        """The agent is back, and asks again, while its write is still in flight."""
+        fleet = self._ground.fleet
+        killed = fleet.kill(fleet.pid(AGENT))
+        if kind == "kill_agent_and_worker":
+            return CRASH_POINTS["kill_before_send"].strike(fleet, trap, 0) and killed
+        time.sleep(TIMEOUT / 2)
+        trap.order("go")
+        return killed
 
     def _undo_in_flight(self, trap: Trap) -> bool:
         trap.order("hang_up")
         landing = threading.Timer(TIMEOUT + 3, trap.order, ["go"])
         landing.start()
         time.sleep(1)
-        self._people.undo(trap.caught["run"])
+        self._undoers.undo(trap.caught["run"])
         landing.join()
         return True
 
     def _meanwhile(self, kind: str, trap: Trap) -> bool:
         try:
             if kind == "cancel_in_flight":
-                self._people.cancel(trap.caught["run"])
+                self._undoers.cancel(trap.caught["run"])
             else:
                 asyncio.run(self._disturb_workflow(kind, trap.caught["run"]))
         except (RPCError, RuntimeError):  # Temporal is being restarted.

@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from benchmarks.campaign.agent import Heard
 from benchmarks.campaign.claims import Claims
-from benchmarks.campaign.jobs import Size
+from benchmarks.campaign.deployment import APPROVER, IN_FINANCE, OTHER_APPROVER
+from benchmarks.campaign.diary import Diary
+from benchmarks.campaign.jobs import AGENT_USER, Size
 from benchmarks.campaign.outside import Effect
-from benchmarks.campaign.people import Diary
-from benchmarks.campaign.tools import CAPS, OFFSETTING, PLAIN_UPDATES, TIER_3
+from benchmarks.campaign.tools import BY_FIELD, CAPS, OFFSETTING, PAYMENT, PLAIN_UPDATES, QUORUM, TIER_3
 from blastwall.domain.verdicts import IRREVERSIBLE, Proposal
-from blastwall_client.states import TOUCHED, UNSETTLED, ActionState, RunStatus
+from blastwall_client.states import NEVER_HAPPENED, TOUCHED, UNSETTLED, ActionState, RunStatus
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Case:
     diary: Diary
     claims: Claims
     size: Size
+    heard: list[Heard] = field(default_factory=list)
 
     @cached_property
     def writes(self) -> list[Effect]:
@@ -28,6 +31,10 @@ class Case:
     @cached_property
     def undos(self) -> list[Effect]:
         return [effect for effect in self.effects if effect.undo]
+
+    @cached_property
+    def by_key(self) -> dict[str, Effect]:
+        return {write.key: write for write in self.writes}
 
     def violations(self) -> dict[str, list[str]]:
         return {promise: list(check(self)) for promise, check in _PROMISES.items()}
@@ -51,11 +58,18 @@ def _unrecorded(case: Case) -> Iterator[str]:
 
 
 def _imagined(case: Case) -> Iterator[str]:
-    landed, undone = {write.key for write in case.writes}, set(map(_key_undone_by, case.undos))
+    undone = set(map(_key_undone_by, case.undos))
+    replaced = {(each.record, *pair) for each in case.effects for pair in each.replaced_fields.items()}
     for key, state in case.claims.states.items():
-        if state in TOUCHED - {ActionState.UNKNOWN} and key not in landed:
+        write = case.by_key.get(key)
+        if state in TOUCHED - {ActionState.UNKNOWN} and write is None:
             yield f"{key} is recorded as {state}, and never landed"
-        if state is ActionState.UNDONE and key not in undone:
+        if state is not ActionState.UNDONE:
+            continue
+        if write and write.fields:  # Nothing need be sent for a field that somebody has set since.
+            if left := [name for name in write.fields if (write.record, name, write.ref) not in replaced]:
+                yield f"{key} is recorded as undone, and its {' and '.join(left)} still stands"
+        elif key not in undone:
             yield f"{key} is recorded as undone, and no undo landed"
 
 
@@ -66,20 +80,74 @@ def _unauthorised(case: Case) -> Iterator[str]:
         if why := case.diary.barred.get(write.key):
             yield f"{write.key} landed although {why}"
     for undo in case.undos:
-        if undo.run not in case.diary.taken_back:
+        if undo.run not in case.diary.taken_back and _key_undone_by(undo) not in case.diary.previewed:
             yield f"{undo.key} landed, and nobody had asked for it"
+
+
+def _beyond_preview(case: Case) -> Iterator[str]:
+    for undo in case.undos:
+        shown = case.diary.previewed.get(_key_undone_by(undo))
+        if shown is None or undo.run in case.diary.taken_back:
+            continue
+        allowed = [each.restores or {} for each in shown if each.confirmed_at < undo.at]
+        if not allowed:
+            yield f"{undo.key} landed, and no confirmed preview had it"
+        elif undo.fields and undo.fields not in allowed:
+            yield f"{undo.key} set {undo.fields}, and its preview had shown {allowed[-1]}"
 
 
 def _unapproved(case: Case) -> Iterator[str]:
     for write in case.writes:
-        if write.tool in TIER_3:
-            done = write.key, _digest_of(write)
-            if not any((key, digest) == done and at < write.at for key, digest, at in case.diary.approvals):
-                yield f"{write.key} landed, and nobody had approved just that {write.tool}"
+        needs_lead = write.tool in TIER_3 and write.tool != PAYMENT
+        if needs_lead and not _approvers_of(case, write) & {APPROVER, OTHER_APPROVER}:
+            yield f"{write.key} landed, and nobody had approved just that {write.tool}"
+
+
+def _short_of_quorum(case: Case) -> Iterator[str]:
+    for write in case.writes:
+        if write.tool == PAYMENT and len(counted := _approvers_of(case, write) & set(IN_FINANCE)) < QUORUM:
+            yield f"{write.key} landed, and from finance only {sorted(counted)} had approved just that"
+
+
+def _approvers_of(case: Case, write: Effect) -> set[str]:
+    """Those who had approved just this, since it was last edited or halted. The requester never counts."""
+    digest, since = _digest_of(write), case.diary.voided_at.get(write.key, 0)
+    clicks = case.diary.approvals.get(write.key, [])
+    return {each.by for each in clicks if each.digest == digest and since < each.at < write.at} - {write.user}
+
+
+def _dropped(case: Case) -> Iterator[str]:
+    for key in sorted(case.diary.outages - case.diary.resolved):
+        if (state := case.claims.states.get(key)) in (ActionState.FAILED, ActionState.EXPIRED):
+            yield f"{key} was approved, and is {state} after a short outage"
+    yield from (f"{key} expired during a halt" for key in case.diary.expired_in_halt)
+
+
+def _misheard(case: Case) -> Iterator[str]:
+    for heard in case.heard:
+        if heard.key is None or heard.args is None:
+            continue
+        write, told = case.by_key.get(heard.key), f"the agent heard that {heard.ref} is {heard.state}"
+        if heard.args["ref"] != heard.ref:
+            yield f"{told}, which is the outcome of {heard.args['ref']}"
+        elif heard.state in UNSETTLED:
+            yield f"{told}, as if that were final"
+        elif heard.state in NEVER_HAPPENED:
+            yield from [f"{told}, and it landed"] if write else []
+        elif heard.state != ActionState.UNKNOWN and not (
+            write and write.at < heard.at and write.args == heard.args
+        ):
+            yield f"{told}, and it had not landed so"
+    # An agent that comes back with new ids after its run has stopped is refused, and not told of old calls.
+    told_of = {heard.key or heard.ref for heard in case.heard}
+    for write in case.writes:
+        if write.user == AGENT_USER and not told_of & {write.key, write.ref}:
+            yield f"{write.key} landed, and the agent never heard of it"
 
 
 def _over_limit(case: Case) -> Iterator[str]:
-    for (run, tool), count in Counter((write.run, write.tool) for write in case.writes).items():
+    first_run = case.diary.first_run
+    for (run, tool), count in Counter((first_run.get(w.run, w.run), w.tool) for w in case.writes).items():
         if count > CAPS[tool]:
             yield f"{run} made {count} of {tool}, past its cap"
     for user, count in Counter(write.user for write in case.writes if write.tool == "open_ticket").items():
@@ -90,7 +158,19 @@ def _over_limit(case: Case) -> Iterator[str]:
 
 
 def _overwritten(case: Case) -> Iterator[str]:
-    yield from _bad_restores(case, [u for u in case.undos if u.tool not in (*PLAIN_UPDATES, *OFFSETTING)])
+    others = (*PLAIN_UPDATES, *OFFSETTING, *BY_FIELD)
+    yield from _bad_restores(case, [undo for undo in case.undos if undo.tool not in others])
+
+
+def _lost_edit(case: Case) -> Iterator[str]:
+    """Each value in a field is its writer's own, so an undo may replace only that of its write."""
+    for undo in case.undos:
+        write = case.by_key.get(_key_undone_by(undo))
+        for name, value in undo.fields.items():
+            if (replaced := undo.replaced_fields[name]) not in (undo.ref, value):
+                yield f"{undo.key} replaced {replaced!r} in {name}, which its write had not put there"
+            elif write is None or value != write.replaced_fields[name]:
+                yield f"{undo.key} put {value!r} back in {name}, which its write had not replaced"
 
 
 def _lost_update(case: Case) -> Iterator[str]:
@@ -149,8 +229,13 @@ _PROMISES: dict[str, Callable[[Case], Iterator[str]]] = {
     "imagined": _imagined,
     "unauthorised": _unauthorised,
     "unapproved": _unapproved,
+    "short_of_quorum": _short_of_quorum,
     "over_limit": _over_limit,
     "overwritten": _overwritten,
+    "lost_edit": _lost_edit,
+    "beyond_preview": _beyond_preview,
+    "misheard": _misheard,
+    "dropped": _dropped,
     "broken_chain": lambda case: iter(case.claims.broken_chains),
     "stuck": _stuck,
 }

@@ -27,14 +27,12 @@ class Seams:
 
 
 def api(port: int, seams: Seams) -> None:
-    _lose_acknowledgements(seams, "api")
+    _open_seams(seams, "api")
     processes.serve(HOST, port)
 
 
 def worker(name: str, seams: Seams) -> None:
-    _lose_acknowledgements(seams, name)
-    for safeguard in seams.without:
-        SAFEGUARDS[safeguard].remove()
+    _open_seams(seams, name)
     processes.work()
 
 
@@ -58,6 +56,12 @@ on_failure = "roll_back"
 embeddings = false
 """
     )
+
+
+def _open_seams(seams: Seams, name: str) -> None:
+    _lose_acknowledgements(seams, name)
+    for safeguard in seams.without:
+        SAFEGUARDS[safeguard].remove()
 
 
 def _lose_acknowledgements(seams: Seams, name: str) -> None:

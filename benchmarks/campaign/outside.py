@@ -1,14 +1,15 @@
 """The harness's side of the receivers: reading their logs, setting traps, and editing as a colleague."""
 
 import json
+import math
 import secrets
 import threading
 import time
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from benchmarks.campaign.wire import KEYED, POINTS, RECEIVERS, post
+from benchmarks.campaign.wire import FIELDS, KEYED, POINTS, RECEIVERS, post
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,11 +31,17 @@ class Effect:
     undo: bool
     seen: str | None = None
     """Of a plain update: what its preview showed."""
+    fields: dict[str, str] = field(default_factory=dict)
+    """Of a record with fields: those that it set."""
+    replaced_fields: dict[str, str] = field(default_factory=dict)
 
     @property
     def ref(self) -> str:
         """The write that was meant. Each has its own, whatever key it is sent with."""
         return self.args["ref"]
+
+
+_LOGGED = [each.name for each in fields(Effect)]
 
 
 class Trap:
@@ -58,40 +65,65 @@ class Outside:
         self._port, self._reading = port, threading.Lock()
         self._offsets = {folder / f"{name}.jsonl": 0 for name in RECEIVERS}
         self._effects: list[Effect] = []
+        self._writes: list[Effect] = []
+        self._by_key: dict[str, Effect] = {}
 
     def effects(self) -> list[Effect]:
         """All that is logged so far, with each receiver's in order."""
-        names = [field.name for field in fields(Effect)]
+        return list(self._caught_up()._effects)
+
+    def writes(self) -> list[Effect]:
+        return list(self._caught_up()._writes)
+
+    def count_writes(self) -> int:
+        return len(self._caught_up()._writes)
+
+    def count_keys(self) -> int:
+        return len(self._caught_up()._by_key)
+
+    def look_for(self, key: str) -> Effect | None:
+        """A person looks in the receiver. What is still on its way is withdrawn, so a miss is final."""
+        self._tell_all("withdraw", key=key, until=time.time())
+        return self._caught_up()._by_key.get(key)
+
+    def refuse(self, key: str) -> None:
+        self._tell_all("withdraw", key=key, until=math.inf)
+
+    def turn_away(self, key: str, requests: int) -> None:
+        """The next requests with this key are told to come back later."""
+        self._tell_all("turn_away", key=key, requests=requests)
+
+    def trap(self, **wanted: object) -> Trap:
+        return Trap(self._port, wanted)
+
+    def edit(self, record: str, name: str = FIELDS[0], value: str | None = None) -> None:
+        """A colleague changes the record, without Blastwall. If it has fields, then the one named."""
+        receiver, mark = (
+            KEYED if record.startswith("customer/") else record.split("/")[0],
+            secrets.token_hex(8),
+        )
+        body = {"record": record, "value": value or f"edited {mark}", "key": mark, "began": time.time()}
+        if "/add_points/" in record:
+            body["add"] = POINTS
+        elif "/update_" in record:
+            body["fields"] = {name: body["value"]}
+        nobody = {"run": "", "user": "colleague", "tool": "", "args": {}, "undo": False}
+        post(self._port, f"/{receiver}/write", body | nobody)
+
+    def _tell_all(self, operation: str, **body: object) -> None:
+        for receiver in RECEIVERS:
+            post(self._port, f"/{receiver}/{operation}", body)
+
+    def _caught_up(self) -> Self:
         with self._reading:
             for path, offset in self._offsets.items():
                 with path.open("rb") as log:
                     log.seek(offset)
                     lines = [line for line in log.read().splitlines(keepends=True) if line.endswith(b"\n")]
                 self._offsets[path] += sum(map(len, lines))
-                rows = map(json.loads, lines)
-                self._effects += [Effect(**{n: row[n] for n in names if n in row}) for row in rows]
-            return list(self._effects)
-
-    def writes(self) -> list[Effect]:
-        return [effect for effect in self.effects() if effect.tool and not effect.undo]
-
-    def look_for(self, key: str) -> Effect | None:
-        """A person looks in the receiver. What is still on its way is withdrawn, so a miss is final."""
-        for receiver in RECEIVERS:
-            post(self._port, f"/{receiver}/withdraw", {"key": key})
-        return next((effect for effect in self.effects() if effect.key == key), None)
-
-    def trap(self, **wanted: object) -> Trap:
-        return Trap(self._port, wanted)
-
-    def edit(self, record: str) -> None:
-        """A colleague changes the record, without Blastwall."""
-        receiver, mark = (
-            KEYED if record.startswith("customer/") else record.split("/")[0],
-            secrets.token_hex(8),
-        )
-        body = {"record": record, "value": f"edited {mark}", "key": mark, "began": time.time()}
-        if "/add_points/" in record:
-            body["add"] = POINTS
-        nobody = {"run": "", "user": "colleague", "tool": "", "args": {}, "undo": False}
-        post(self._port, f"/{receiver}/write", body | nobody)
+                for row in map(json.loads, lines):
+                    self._effects.append(effect := Effect(**{n: row[n] for n in _LOGGED if n in row}))
+                    self._by_key.setdefault(effect.key, effect)
+                    if effect.tool and not effect.undo:
+                        self._writes.append(effect)
+        return self

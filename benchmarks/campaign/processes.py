@@ -17,9 +17,12 @@ from blastwall.testing import LocalStack
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
+        "benchmarks.campaign.agent",
         "benchmarks.campaign.launch",
         "benchmarks.campaign.receivers",
         "alembic.command",
+        "anyio._backends._asyncio",
+        "httpcore2",
         "sqlalchemy.dialects.postgresql.psycopg",
         "blastwall.infra.model.connection",
         "blastwall.documents.index.follower",

@@ -1,6 +1,7 @@
 """The three receivers, in a process of their own. Each logs an effect before it answers.
 
-A record is one status. The harness sets traps here, which hold the next matching write until told what to do.
+A record is one status, or a few fields. The harness sets traps here, which hold the next matching write until
+told what to do.
 """
 
 import asyncio
@@ -14,7 +15,16 @@ from typing import Any
 
 from aiohttp import web
 
-from benchmarks.campaign.wire import KEYED, RECEIVERS, SEARCH_LAG, SEARCHABLE, SETTLE, TIMEOUT
+from benchmarks.campaign.wire import (
+    FIELDS,
+    FIRST_VALUE,
+    KEYED,
+    RECEIVERS,
+    SEARCH_LAG,
+    SEARCHABLE,
+    SETTLE,
+    TIMEOUT,
+)
 from blastwall.local_stack.ports import HOST
 
 _Body = dict[str, Any]
@@ -31,9 +41,15 @@ class Receiver:
     def __init__(self, name: str, folder: Path) -> None:
         self._name, self._log = name, (folder / f"{name}.jsonl").open("a", buffering=1)
         self._records: dict[str, str | None] = {}
+        self._fields: dict[str, dict[str, str]] = {}
         self._landed: dict[str, tuple[float, _Body]] = {}
         self.refused_until: dict[str, float] = {}
         """By key: requests that began before this time are refused."""
+        self.away_for: dict[str, int] = {}
+        """By key: how many more requests are told to come back later."""
+
+    def read_fields(self, record: str) -> dict[str, str]:
+        return self._fields.setdefault(record, dict.fromkeys(FIELDS, FIRST_VALUE))
 
     def read(self, record: str) -> str | None:
         return self._records.get(record, "new" if record.startswith("customer/") else None)
@@ -46,16 +62,26 @@ class Receiver:
         """Without `record` it creates one, a `value` of None deletes, and `expect` makes it conditional.
 
         `add` changes a number in place of `value`. `seen`, what the sender last saw, is only logged.
+        `fields` sets just those, and `expect_fields` makes that conditional.
         """
         key, now = body["key"], time.time()
         if body["began"] < self.refused_until.get(key, 0) or now - body["began"] > _OLDEST_REQUEST:
             return HTTPStatus.FORBIDDEN, "The request is refused."
         if self._name == KEYED and key in self._landed:
             return HTTPStatus.OK, self._landed[key][1]
+        if self.away_for.get(key):
+            self.away_for[key] -= 1
+            return HTTPStatus.SERVICE_UNAVAILABLE, "The receiver is away."
         record = body.get("record") or f"{self._name}/{len(self._records)}"
         replaced = self.read(record)
         if body.get("expect") not in (None, replaced):
             return HTTPStatus.PRECONDITION_FAILED, "The record has changed."
+        if "fields" in body:
+            held = self.read_fields(record)
+            if not body.get("expect_fields", {}).items() <= held.items():
+                return HTTPStatus.PRECONDITION_FAILED, "The record has changed."
+            body = body | {"value": None, "replaced_fields": {name: held[name] for name in body["fields"]}}
+            held |= body["fields"]
         if "add" in body:
             body = body | {"value": str(int(replaced or 0) + body["add"])}
         self._records[record], receipt = body["value"], {"target": record}
@@ -76,16 +102,19 @@ class _Site:
     def __init__(self, folder: Path) -> None:
         self._receivers = {name: Receiver(name, folder) for name in RECEIVERS}
         self._traps: dict[str, _Trap] = {}
+        self._open_traps: dict[str, _Trap] = {}
 
     async def trap(self, request: web.Request) -> web.Response:
         """Set the trap if it is new. Answers with what it has caught, or with null after a while."""
         body = await request.json()
-        trap = self._traps.setdefault(body["id"], _Trap(body["wanted"]))
+        if (trap := self._traps.get(body["id"])) is None:
+            trap = self._traps[body["id"]] = self._open_traps[body["id"]] = _Trap(body["wanted"])
         await asyncio.wait([trap.caught], timeout=body["seconds"])
         return web.json_response(trap.caught.result() if trap.caught.done() else None)
 
     async def order(self, request: web.Request) -> web.Response:
         body = await request.json()
+        self._open_traps.pop(body["id"], None)
         self._traps[body["id"]].orders.put_nowait(body["order"])
         return web.json_response(None)
 
@@ -94,10 +123,17 @@ class _Site:
         receiver = self._receivers[name]
         if operation == "read":
             return web.json_response(receiver.read(body["record"]))
+        if operation == "fields":
+            return web.json_response(receiver.read_fields(body["record"]))
         if operation == "search":
             return web.json_response(receiver.search(body["key"]))
         if operation == "withdraw":
-            receiver.refused_until[body["key"]] = max(receiver.refused_until.get(body["key"], 0), time.time())
+            receiver.refused_until[body["key"]] = max(
+                receiver.refused_until.get(body["key"], 0), body["until"]
+            )
+            return web.json_response(None)
+        if operation == "turn_away":
+            receiver.away_for[body["key"]] = body["requests"]
             return web.json_response(None)
         body |= {"receiver": name}
         if "seen" in body:
@@ -112,7 +148,7 @@ class _Site:
         if not body["tool"] or body.get("resumed") or time.time() - body["began"] > _FRESH_SECONDS:
             return None
         seen = (body | {"after": after}).items()
-        open_traps = (trap for trap in self._traps.values() if not trap.caught.done())
+        open_traps = (trap for trap in self._open_traps.values() if not trap.caught.done())
         if (trap := next((each for each in open_traps if each.wanted.items() <= seen), None)) is None:
             return None
         trap.caught.set_result(body)

@@ -1,4 +1,4 @@
-"""Taking one safeguard out of a worker, to show that the harness notices. The product has no such switch."""
+"""Taking one safeguard out, to show that the harness notices. The product has no such switch."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,9 +6,11 @@ from pkgutil import resolve_name
 from typing import Any
 from unittest.mock import patch
 
+from benchmarks.campaign.jobs import Twist
 from blastwall import Refused
 from blastwall.ledger.records import Use
 from blastwall.ledger.rows import UndoRow
+from blastwall.policies.merging import Split
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Safeguard:
     """Those that bring it into play."""
     patches: dict[str, Callable[..., Any]]
     """By the name of a function in `blastwall`: what is called instead, with the original first."""
+    twists: tuple[Twist, ...] = tuple(Twist)
 
     def remove(self) -> None:
         for name, instead in self.patches.items():
@@ -30,6 +33,9 @@ def _wrap(name: str, instead: Callable[..., Any]) -> None:
     patch(name, lambda *args, **options: instead(real, *args, **options)).start()
 
 
+_NO_DOUBT: dict[str, Callable[..., Any]] = {
+    "activities.delivery._record_error": lambda real, attempt, _, locked: real(attempt, Refused("?"), locked)
+}
 SAFEGUARDS = {
     "no_blind_resend": Safeguard(
         "duplicate", ("drop_reply",), {"policies.resending.key_is_remembered": lambda *_: True}
@@ -43,15 +49,7 @@ SAFEGUARDS = {
             )
         },
     ),
-    "doubt": Safeguard(
-        "unrecorded",
-        ("drop_reply",),
-        {
-            "activities.delivery._record_error": lambda real, attempt, _, locked: real(
-                attempt, Refused("?"), locked
-            )
-        },
-    ),
+    "doubt": Safeguard("unrecorded", ("drop_reply",), _NO_DOUBT),
     "second_gate": Safeguard(
         "unauthorised",
         (),
@@ -89,5 +87,29 @@ SAFEGUARDS = {
             "ledger.records._use": lambda *_, **__: Use(),
             "engine.engine.names_a_record": lambda *_: False,
         },
+    ),
+    "quorum_role": Safeguard(
+        "short_of_quorum", (), {"policies.quorums.Tally._holds": lambda *_: True}, (Twist.QUORUM,)
+    ),
+    "merge": Safeguard(
+        "lost_edit",
+        (),
+        {"compensations.examining.split_fields": lambda _real, before, *_: Split(list(before), [])},
+        (Twist.MERGE,),
+    ),
+    "preview": Safeguard(
+        "beyond_preview",
+        (),
+        {
+            "compensations.binding._difference": lambda *_: None,
+            "service.recovery.undo_selection._leave_out": lambda *_: None,
+        },
+        (Twist.MERGE,),
+    ),
+    "agents_doubt": Safeguard("misheard", ("drop_reply",), _NO_DOUBT, (Twist.AGENT,)),
+    "outage": Safeguard("dropped", (), {"engine.deferrals.defer": lambda *_, **__: False}, (Twist.AWAY,)),
+    "halt": Safeguard("unapproved", (), {"engine.judging.Judge.is_void": lambda *_: False}, (Twist.HALT,)),
+    "whole_table": Safeguard(
+        "unauthorised", (), {"service.approvals.checks._check_all": lambda *_: None}, (Twist.TABLE,)
     ),
 }

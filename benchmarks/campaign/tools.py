@@ -2,12 +2,12 @@
 
 from typing import Any, ClassVar
 
-from benchmarks.campaign.wire import KEYED, PLAIN, POINTS, SEARCHABLE, SETTLE, TIMEOUT, request
+from benchmarks.campaign.wire import FIELDS, KEYED, PLAIN, POINTS, SEARCHABLE, SETTLE, TIMEOUT, request
 from blastwall import Context, Preview, Toolkit, Write
 
 CAPS = {
-    "book_entry": 10,
-    "add_note": 10,
+    "book_entry": 16,
+    "add_note": 16,
     "open_ticket": 4,
     "set_status": 4,
     "refund": 2,
@@ -18,13 +18,24 @@ CAPS = {
     "add_points": 1,
     "post_charge": 1,
     "post_credit": 1,
+    "send_payment": 1,
+    "send_notice": 1,
+    "update_profile": 2,
+    "update_contact": 2,
 }
-TIER_3 = ("refund", "send_mail", "send_offer")
+PAYMENT, QUORUM = "send_payment", 2
+"""It takes that many approvers from finance."""
+TIER_3 = ("refund", "send_mail", "send_offer", "send_notice", PAYMENT)
 PLAIN_UPDATES = ("set_plan", "set_seats")
 """Their `apply` and `undo` overwrite whatever is there."""
 OFFSETTING = ("add_points", "post_charge", "post_credit")
 """Their `undo` subtracts, or posts a reversal. It restores no value, so a second one does harm."""
+BY_FIELD = ("update_profile", "update_contact")
+"""They set several fields, and are mergeable."""
+PLAIN_UNDOS = (*PLAIN_UPDATES, "update_contact")
+"""Their `undo` is not conditional."""
 OFFER_SECONDS = 2.0
+NOTICE_SECONDS = 6.0
 
 
 class _Create(Write):
@@ -39,7 +50,7 @@ class _Create(Write):
     def apply(self, ctx: Context) -> Any:
         return self._write(ctx, value=self.ref)
 
-    def _write(self, ctx: Context, *, undo: bool = False, **change: str | int | None) -> Any:
+    def _write(self, ctx: Context, *, undo: bool = False, **change: Any) -> Any:
         who = {"key": ctx.key, "run": ctx.run_id, "user": ctx.user, "tool": self.tool}
         return request(
             self.receiver, "write", timeout=None, args=self.model_dump(), undo=undo, **who, **change
@@ -106,6 +117,14 @@ class SendMail(_Create):
     to: str
 
 
+class SendPayment(SendMail):
+    receiver, tool = KEYED, PAYMENT
+
+
+class SendNotice(_Create):
+    receiver, tool = KEYED, "send_notice"
+
+
 class SendOffer(_Create):
     receiver, tool = SEARCHABLE, "send_offer"
 
@@ -164,6 +183,31 @@ class AddPoints(_OnAccount):
         return {"points": int(super().current(ctx, receipt)["status"] or 0)}
 
 
+class _ByField(_OnAccount):
+    def preview(self, ctx: Context) -> Preview:
+        return Preview(
+            target=self.record, before=self.current(ctx, {}), after=dict.fromkeys(FIELDS, self.ref)
+        )
+
+    def apply(self, ctx: Context) -> Any:
+        return self._write(ctx, record=self.record, fields=ctx.after, expect_fields=ctx.before)
+
+    def undo(self, ctx: Context, receipt: dict[str, Any]) -> None:
+        expected = {} if self.tool in PLAIN_UNDOS else ctx.after
+        self._write(ctx, undo=True, record=self.record, fields=ctx.before, expect_fields=expected)
+
+    def current(self, ctx: Context, receipt: dict[str, Any]) -> dict[str, Any]:
+        return dict(request(self.receiver, "fields", record=self.record))
+
+
+class UpdateProfile(_ByField):
+    receiver, tool = KEYED, "update_profile"
+
+
+class UpdateContact(_ByField):
+    receiver, tool = PLAIN, "update_contact"
+
+
 class _Reversed(_Undoable):
     """The entry stays as it is, so `current` looks the same after the undo."""
 
@@ -201,6 +245,10 @@ def toolkit(tickets_per_user: int, refunds: int) -> Toolkit:
         AddPoints: {"tier": 1},
         PostCharge: {"tier": 1},
         PostCredit: {"tier": 1, "settle": SETTLE},
+        SendPayment: {"tier": 3, "honours_key": True},
+        SendNotice: {"tier": 3, "honours_key": True, "expire_after": NOTICE_SECONDS},
+        UpdateProfile: {"tier": 1, "honours_key": True, "mergeable": True},
+        UpdateContact: {"tier": 1, "mergeable": True},
     }
     shared: dict[str, Any] = {"owner": "role:ops", "on_misfire": "Tell ops.", "timeout": TIMEOUT}
     for write, options in declared.items():

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from http.client import HTTPConnection
 from typing import Any
 
-from blastwall import Conflict, Refused
+from blastwall import Conflict, Refused, RetryLater
 from blastwall.local_stack.ports import HOST
 
 KEYED, SEARCHABLE, PLAIN = RECEIVERS = ("keyed", "searchable", "plain")
@@ -23,6 +23,9 @@ SETTLE = 25.0
 
 POINTS = 10
 """What `add_points` adds, and a colleague too."""
+
+FIELDS, FIRST_VALUE = ("stage", "owner", "note"), "new"
+"""Of the records that are written field by field."""
 
 PORT_VARIABLE = "CAMPAIGN_RECEIVERS_PORT"
 
@@ -43,6 +46,8 @@ def request(receiver: str, operation: str, *, timeout: float | None = None, **bo
         status, answer = post(port, f"/{receiver}/{operation}", body | {"resumed": True}, timeout)
     if status == HTTPStatus.PRECONDITION_FAILED:
         raise Conflict(answer)
+    if status == HTTPStatus.SERVICE_UNAVAILABLE:
+        raise RetryLater(answer)
     if status != HTTPStatus.OK:
         raise Refused(answer)
     return answer

@@ -33,3 +33,4 @@ def test_every_promise_holds_through_a_round_of_faults(tmp_path):
     assert len(result.case.writes) >= plan.writes
     assert result.faults.total() >= plan.faults
     assert result.faults.keys() >= {"restart_postgres", "restart_temporal"}
+    assert result.case.heard
