@@ -41,6 +41,12 @@ class Approvers:
         """A twist may leave the write waiting."""
         self._twists.get(twist, self._approve_fully)(action, dice)
 
+    def approve_all(self, actions: Sequence[Action]) -> None:
+        if actions and self._click(
+            APPROVER, actions, partial(self._clients[APPROVER].decide, approve=actions)
+        ):
+            self._office.did("approvals")
+
     def decide_tables(self, actions: Sequence[Action], dice: random.Random) -> None:
         """Two people decide the same writes at once, each the other way. One table counts, and whole."""
         one, *rest = dice.sample(actions, len(actions))

@@ -55,6 +55,9 @@ class Twist(StrEnum):
     """A task for the outside agent, which is killed when a write waits."""
 
 
+_TAKEN_BACK = (Twist.CANCEL, Twist.UNDO, Twist.EDIT_THEN_UNDO, Twist.OUTAGE)
+
+
 @dataclass(frozen=True)
 class Size:
     writes: int
@@ -66,7 +69,7 @@ class Size:
     @property
     def jobs(self) -> int:
         """About as many as it takes."""
-        return self.writes // (6 + self.entries * 3 // 2)
+        return self.writes // (6 + self.entries * 3 // 2 + self.bulk)
 
     @property
     def jobs_per_user(self) -> int:
@@ -79,8 +82,13 @@ class Size:
 
     @property
     def entries(self) -> int:
-        """Of each of the two plainest tools, in one run. Long runs cost less for each write."""
-        return 15 if self.writes >= 5_000 else 4 if self.writes >= 100 else 1
+        """Of each of the two plainest tools, in a run's first turn."""
+        return 4 if self.writes >= 100 else 1
+
+    @property
+    def bulk(self) -> int:
+        """How many more of each a last turn has. Such writes cost a third of the average."""
+        return 20 if self.writes >= 5_000 else 0
 
     @property
     def refunds(self) -> int:
@@ -192,4 +200,5 @@ def _turns(dice: random.Random, size: Size, job: str, user: str, twist: Twist) -
         Twist.AGAIN: [_after(dice.uniform(0, 0.5), [mail, *more_mails])],
     }
     last: Reply = RawReply(400, {"error": {"message": "no"}}) if twist is Twist.OUTAGE else "Done."
-    return [calls + asked, *then.get(twist, []), last]
+    bulk = [write(tool) for tool in ["book_entry", "add_note"] * size.bulk if twist not in _TAKEN_BACK]
+    return [calls + asked, *then.get(twist, []), *([bulk] if bulk else []), last]

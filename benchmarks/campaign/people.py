@@ -79,7 +79,9 @@ class People:
             for action in waiting:
                 if any(reason.code == "earlier_unknown" for reason in action.reasons):
                     self.undoers.look_into_record(action, dice)
-                now = twist if action.tool in TIER_3 and action.tool not in twisted else Twist.NONE
+            self._approvers.approve_all([action for action in waiting if action.tool not in TIER_3])
+            for action in (action for action in waiting if action.tool in TIER_3):
+                now = Twist.NONE if action.tool in twisted else twist
                 twisted.add(action.tool)
                 self._approvers.decide(now, action, dice)
                 if now is Twist.AGAIN:  # At once, so that it races the model's own second try.

@@ -6,8 +6,8 @@ from benchmarks.campaign.wire import FIELDS, KEYED, PLAIN, POINTS, SEARCHABLE, S
 from blastwall import Context, Preview, Toolkit, Write
 
 CAPS = {
-    "book_entry": 16,
-    "add_note": 16,
+    "book_entry": 24,
+    "add_note": 24,
     "open_ticket": 4,
     "set_status": 4,
     "refund": 2,
