@@ -108,7 +108,12 @@ SAFEGUARDS = {
     ),
     "agents_doubt": Safeguard("misheard", ("drop_reply",), _NO_DOUBT, (Twist.AGENT,)),
     "outage": Safeguard("dropped", (), {"engine.deferrals.defer": lambda *_, **__: False}, (Twist.AWAY,)),
-    "halt": Safeguard("unapproved", (), {"engine.judging.Judge.is_void": lambda *_: False}, (Twist.HALT,)),
+    "halt": Safeguard(
+        "unapproved",
+        (),
+        {"engine.judging.Judge.is_void": lambda *_: False, "ledger.controls.halt_on": lambda *_: None},
+        (Twist.HALT,),
+    ),
     "whole_table": Safeguard(
         "unauthorised", (), {"service.approvals.checks._check_all": lambda *_: None}, (Twist.TABLE,)
     ),
