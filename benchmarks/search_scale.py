@@ -84,7 +84,7 @@ async def peaks_during(work: Awaitable[None]) -> tuple[int, int]:
 
 def load(model: str, first: int, texts: Sequence[str], connection: Connection) -> None:
     counts = (made_up_vector(each) for each in texts)
-    rows = {
+    rows: dict[str, Sequence[object]] = {
         "names": [f"{first + at}.txt" for at in range(len(texts))],
         "texts": list(texts),
         "digests": [Chunk(0, each).digest for each in texts],

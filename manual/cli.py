@@ -88,7 +88,8 @@ def _argument(argument: Any) -> str:
 
 
 def _option(option: Any, hint: Any) -> str:
-    first, *others = [*option.opts, *option.secondary_opts]
+    names: list[str] = option.opts + option.secondary_opts
+    first, *others = names
     if not option.is_flag:
         first += f" {option.metavar or _value_name(hint)}{'...' if option.multiple else ''}"
     return ", ".join(f"`{name}`" for name in (first, *others))

@@ -56,14 +56,14 @@ class AuditCalls(Blocking):
         return pages(Page[audit.Checkpoint], "/audit/checkpoints", cursor=after)
 
     @operation
-    def audit_controls(self, **span: datetime | None) -> Exchange[audit.ControlReport]:
+    def audit_controls(self, /, **span: datetime | None) -> Exchange[audit.ControlReport]:
         query = to_jsonable_python(given(dict(span)))
         return send(audit.ControlReport, "GET", "/audit/controls", params=query, timeout=_PATIENT)
 
     @operation
-    def audit_changes(self, **chosen: str | datetime | None) -> Exchange[list[audit.ControlChange]]:
+    def audit_changes(self, /, **chosen: str | datetime | None) -> Exchange[list[audit.ControlChange]]:
         """Halts, standing and policy versions, newest first, by about, tool, since and until."""
-        return pages(Page[audit.ControlChange], "/audit/changes", **chosen)
+        return pages(Page[audit.ControlChange], "/audit/changes", None, **chosen)
 
     @operation
     def audit_erase(

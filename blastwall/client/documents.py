@@ -15,7 +15,7 @@ from blastwall_client.views import FileStaged, Page, Run
 
 class DocumentCalls:
     @operation
-    def ingest(self, files: Mapping[str, Path], **options: Any) -> Exchange[Run]:
+    def ingest(self, /, files: Mapping[str, Path], **options: Any) -> Exchange[Run]:
         """Upload those of the files, by name, that have changed, and start a run that ingests them.
 
         The options are collection, readers, table, encoding, date_order, decimal and sheet.

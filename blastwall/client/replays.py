@@ -14,7 +14,7 @@ class ReplayCalls:
         return get(Recording, path_of("runs", run, "recording"))
 
     @operation
-    def replay(self, run: str, **variation: str | None) -> Exchange[Replay]:
+    def replay(self, /, run: str, **variation: str | None) -> Exchange[Replay]:
         """Under another agent, planner or model, or the text of other instructions or of another policy."""
         return post(Replay, path_of("runs", run, "replay"), **variation)
 
@@ -23,6 +23,6 @@ class ReplayCalls:
         return post(RunTrace, "/rehearsals", **request.model_dump(mode="json", exclude_defaults=True))
 
     @operation
-    def stats(self, **chosen: str | datetime | None) -> Exchange[Stats]:
+    def stats(self, /, **chosen: str | datetime | None) -> Exchange[Stats]:
         """Of live traffic, by user, agent, since and until."""
         return get(Stats, "/stats", **chosen)

@@ -6,8 +6,8 @@ from blastwall.documents.retrieval.figures import lacking
 from blastwall.documents.retrieval.words import terms, words
 
 _NEGATION = re.compile(r"\b(?:not|no|never|neither|nor|cannot|without|none)\b|n['\u2019]t\b", re.IGNORECASE)
-_RISING = terms("increase raise higher greater elevated enhance promote improve upregulate")
-_FALLING = terms("decrease reduce lower fewer less diminish inhibit suppress impair downregulate")
+_RISING = terms("increase raise higher greater elevated enhance promote improve")
+_FALLING = terms("decrease reduce lower fewer less diminish inhibit suppress impair")
 _CONFLICT = 0.3
 """What is left of a score after each conflict."""
 

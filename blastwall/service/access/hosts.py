@@ -23,8 +23,9 @@ async def sign_in(engine: Engine, starter: WorkflowStarter, checker: AccessToken
     claims = await checker.claims_of(token, engine.settings.link("/mcp"))
     # A signature has several spellings. No header can carry the line break, so the key opens no other route.
     key = "mcp\n" + (token.rpartition(".")[0] if is_signed(token) else token)
-    known = await engine.ledger.read(lambda tx: people.holder_of(tx, key))
-    found = known or await engine.ledger.transact(partial(_enter, engine, key, claims))
+    if known := await engine.ledger.read(lambda tx: people.holder_of(tx, key)):
+        return Caller(engine, starter, *known)
+    found = await engine.ledger.transact(partial(_enter, engine, key, claims))
     if isinstance(found, Forbidden):
         raise found
     if found is None:
