@@ -13,8 +13,8 @@ from blastwall.policies.resending import key_is_remembered
 from blastwall.testing import faults
 from blastwall.testing.rig import Rig
 from blastwall.tools.definitions import WriteTool
-from blastwall_client.states import UNSETTLED, ActionState
-from blastwall_client.views import Action
+from blastwall_client.states import UNSETTLED, ActionState, UndoOutcome
+from blastwall_client.views import Action, UndoItem
 
 CHECKS = ("lost_reply", "late_commit", "repeat", "refusal", "undo", "undo_twice", "undo_after_edit", "merge")
 
@@ -132,7 +132,10 @@ class Conformance:
         trial.edit()
         edited = trial.state()
         _expect(edited != written, True, "whether `state` shows the edit")
-        action = self._take_back(action)
+        (seen,) = self._user.wait(self._user.undo(action=action.id).id, _PATIENCE_SECONDS).undo
+        if seen.outcome is UndoOutcome.UNDONE and _only_put_back(seen):
+            raise SkipTest("the trial's edit only puts a former value back, which is no conflict")
+        action = self._user.action(action.id)
         _expect(trial.state(), edited, "the receiver's state after an undo that met an edit", action)
         _expect_state(action, ActionState.CONFLICT)
 
@@ -192,6 +195,12 @@ class Conformance:
     def _take_back(self, action: Action) -> Action:
         self._user.wait(self._user.undo(action=action.id).id, _PATIENCE_SECONDS)
         return self._user.action(action.id)
+
+
+def _only_put_back(seen: UndoItem) -> bool:
+    before, written, now = seen.before or {}, seen.written or {}, seen.now or {}
+    edited = [name for name in before if name in now and now[name] != written.get(name)]
+    return bool(edited) and all(now[name] == before[name] for name in edited)
 
 
 def _resends(tool: WriteTool) -> bool:

@@ -78,9 +78,14 @@ class Pages:
         except ClientDisconnect:
             raise
         except Exception as error:  # noqa: BLE001 (answered as a page)
-            if self._public or request.bearer is not None:
-                return _error_page(request, problem_of(error))
-            return await _refusal(request, error)
+            if not self._public and request.bearer is None:
+                return await _refusal(request, error)
+            problem = problem_of(error)
+            if request.bearer is not None and request.form:  # It has no page to go back to.
+                request.draft = request.as_draft().model_copy(
+                    update={"refusal": _body_of(problem)["message"]}
+                )
+            return _error_page(request, problem)
         if key := request.form.get("draft"):  # Back must not show the refusal of a form that has now worked.
             with suppress(Unavailable):
                 await drafts.discard(request.installation.engine, key)

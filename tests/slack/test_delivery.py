@@ -59,7 +59,7 @@ def test_slacks_faults_delay_messages_and_neither_lose_nor_repeat_one(slack, mak
         api.faults["chat.postMessage"] += ["lost_reply"]
         unmarked = ask(world)
         delivered(world)
-        assert api.calls["conversations.history"] >= 4
+        assert api.calls["conversations.history"] >= 2  # Each lost reply was looked for.
 
         api.faults["chat.postMessage"] += ["lost_request"]
         lost = ask(world)

@@ -4,6 +4,7 @@ The tests use only the commands, the API and `blastwall.testing`. Each test has 
 """
 
 import asyncio
+import copy
 import json
 import tarfile
 from contextlib import ExitStack, suppress
@@ -96,7 +97,12 @@ def store(request, tmp_path_factory):
 
 def test_the_api_answers_as_it_did(store):
     traces = tuple(f"/runs/{store.stored_run(run)['id']}/trace body items" for run in OPEN_RUNS)
-    assert list(differences(store.stored["answers"], store.answers, growing=traces)) == []
+    # A thread that has only files is listed now, and its order among the others is by time.
+    answers = copy.deepcopy(store.answers)
+    listed = {thread["id"] for thread in store.stored["answers"]["ana"]["/threads"]["body"]["items"]}
+    threads = answers["ana"]["/threads"]["body"]["items"]
+    threads.sort(key=lambda thread: thread["id"] not in listed)
+    assert list(differences(store.stored["answers"], answers, growing=(*traces, "/threads body items"))) == []
 
 
 def test_tools_keep_their_standing_and_their_halt(store):

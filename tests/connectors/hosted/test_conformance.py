@@ -108,7 +108,7 @@ def zendesk_trials(zendesk):
             {"id": number, "priority": "high", "tags": ["VIP"]},
             "update",
             fields,
-            lambda: zendesk.edit(number, tags=[]),
+            lambda: zendesk.edit(number, tags=["mine"]),
         ),
         "transition": (
             {"id": number, "status": "pending"},
