@@ -16,6 +16,7 @@ from tests.receiver import Receiver, toolkit_for
 from tests.world import POLICY, World, check_chains
 
 MEMORY = Path("/dev/shm")
+LONGEST = {"campaign", "examples", "operations", "outside", "processes"}
 # A test that uses one of these, however indirectly, gets the marker `server`.
 SERVER_FIXTURES = {
     *("servers", "blastwall_servers", "used_folder", "new_folder", "store"),  # The local stack.
@@ -29,6 +30,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if SERVER_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.server)
+    # The files with long tests go first and the quick ones last, so that no core is idle at the end.
+    slow = {item.path for item in items if item.get_closest_marker("server")}
+    items.sort(key=lambda item: (item.path not in slow, item.path.parent.name not in LONGEST))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -40,7 +44,7 @@ def pytest_fixture_setup(fixturedef, request):
 
 def pytest_xdist_auto_num_workers(config):
     """The whole suite runs in parallel, as most tests wait on servers. A chosen few run in one process."""
-    return min((os.cpu_count() or 1) + 1, 6) if config.args == config.getini("testpaths") else 0
+    return min((os.cpu_count() or 1) + 2, 6) if config.args == config.getini("testpaths") else 0
 
 
 @pytest.fixture(scope="session")

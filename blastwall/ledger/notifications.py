@@ -64,7 +64,8 @@ class Mailbox:
         self.tx.connection.execute(unseen.values(read_by=func.array_append(_note.read_by, self.name.lower())))
 
     def mentions(self, run_id: str, action_id: str | None = None) -> bool:
-        about = [_note.action_id == action_id] if action_id else []
+        """A request for approval does not count: whoever may no longer give it has nothing to look up."""
+        about = [_note.kind.not_in(REQUESTS), *([_note.action_id == action_id] if action_id else [])]
         return bool(
             self.tx.connection.scalar(select(exists().where(self._own, _note.run_id == run_id, *about)))
         )
