@@ -76,7 +76,11 @@ def parse_time(text: str | None, option: str) -> datetime | None:
 
     if text is None:
         return None
-    return end_of(text, _instant(text, option)) if option == "--until" else _instant(text, option)
+    instant = _instant(text, option)
+    # It would match nothing, and "nothing to undo" would pass for an all-clear.
+    if option == "--since" and instant > datetime.now().astimezone():
+        raise InvalidInput(f"--since: {instant:%Y-%m-%d %H:%M %Z} is in the future. {_TIMES}")
+    return end_of(text, instant) if option == "--until" else instant
 
 
 def _instant(text: str, option: str) -> datetime:

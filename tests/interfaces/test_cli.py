@@ -83,6 +83,7 @@ def test_halt_reject_cancel_and_explain(world, as_user):
     arguments = '{"customer_id": "2", "status": "won"}'
     assert "owner == user" in as_user("ana", "policy", "explain", "set_status", "--args", arguments)
     assert "--since" in as_user("ana", "runs", "--since", "teatime", status=1)
+    assert "future" in as_user("ana", "runs", "--since", "2999-01-01", status=1)
 
 
 def test_policy_check_reports_by_line(cli, tmp_path, monkeypatch):
