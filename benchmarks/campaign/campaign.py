@@ -136,7 +136,8 @@ class _Storm:
 
     def _collect(self) -> None:
         """Count the jobs and faults that have ended."""
-        ended: list[Future[Any]] = [each for each in (*self._jobs.copy(), *self._faults) if each.done()]
+        started: list[Future[Any]] = [*self._jobs.copy(), *self._faults]
+        ended = [each for each in started if each.done()]
         for done in ended:
             if (fault := self._faults.pop(done, None)) is None:
                 self._jobs.remove(done)

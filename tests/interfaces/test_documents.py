@@ -56,7 +56,7 @@ def test_a_folder_is_ingested_updated_and_removed(world, as_user, shelf):
     assert "1 removed" in as_user("oda", "ingest", "old/travel.txt", "--remove", "--yes")
     assert "nothing of this name" in as_user("oda", "ingest", "old/travel.txt", "--remove", "-y", status=1)
     assert found(world.ana, "trains") == []
-    assert "documents 1 documents" in as_user("oda", "collections", "--rebuild")
+    assert "documents 1 document or" in as_user("oda", "collections", "--rebuild")
     as_user("oda", "ingest", "--remove", "--collection", "documents", "--yes")
     assert world.ana.collections() == []
 

@@ -28,7 +28,11 @@ def print_citations(citations: Sequence[Citation]) -> None:
 
 def print_collections(collections: Sequence[CollectionInfo]) -> None:
     for collection in collections:
-        say((collection.name, "bold"), f"  {collection.documents:,} documents and records")
+        count = collection.documents
+        say(
+            (collection.name, "bold"),
+            f"  {count:,} {'document or record' if count == 1 else 'documents and records'}",
+        )
         if collection.fields:
             say(dim(", ".join(f"{name} ({spec.type})" for name, spec in collection.fields.items())), indent=2)
     if not collections:

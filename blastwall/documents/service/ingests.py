@@ -82,7 +82,9 @@ async def _check_readers(caller: Caller, request: Ingest, collection: str) -> No
 
 def _create(caller: Caller, request: Ingest, unchanged: set[str], tx: Transaction) -> Run:
     if request.files:
-        task = f"Ingest {len(request.files):,} files into {request.collection}"
+        task = (
+            f"Ingest {len(request.files):,} file{'s' * (len(request.files) != 1)} into {request.collection}"
+        )
     else:
         task = f"Remove {len(request.remove) or 'all'} from {request.collection}"
     asked = request.model_dump(exclude={"files", "remove", "remove_all"}) | {"task": task}
