@@ -11,7 +11,7 @@ from benchmarks.campaign.jobs import Job, Twist
 from benchmarks.campaign.office import PAUSE_SECONDS, GaveUp, Office, together
 from benchmarks.campaign.tools import TIER_3
 from benchmarks.campaign.undoers import Undoers
-from blastwall_client.errors import NotFound, Stale
+from blastwall_client.errors import Forbidden, NotFound, Stale
 from blastwall_client.states import ActionState, RunStatus
 from blastwall_client.views import Action, Run
 
@@ -109,7 +109,8 @@ class People:
             return
 
         def propose(name: str) -> str:
-            with suppress(Stale):  # There is a halt, or it was never put to people.
+            # There is a halt, it was never put to people, or only its requester may revive it.
+            with suppress(Stale, *[Forbidden] * (name == APPROVER)):
                 return self._insist(partial(self._clients[name].propose_again, action)).id
             return action.run
 

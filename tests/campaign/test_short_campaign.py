@@ -28,8 +28,8 @@ def test_every_promise_holds_through_a_round_of_faults(tmp_path):
     plan = Plan(seed=1, writes=60, faults=len(KINDS), kinds=KINDS, at_once=6, lost_commits=0.01)
     with (servers := Servers(tmp_path / "servers")) as endpoints:  # Its own, since it kills them.
         result = run_campaign(plan, tmp_path / "site", servers, endpoints, print)
-    assert {promise: found for promise, found in result.case.violations().items() if found} == {}
     assert result.errors == []
+    assert {promise: found for promise, found in result.case.violations().items() if found} == {}
     assert len(result.case.writes) >= plan.writes
     assert result.faults.total() >= plan.faults
     assert result.faults.keys() >= {"restart_postgres", "restart_temporal"}
