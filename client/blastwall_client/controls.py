@@ -18,8 +18,10 @@ from blastwall_client.views import (
 
 class ControlCalls:
     @operation
-    def tools(self) -> Exchange[list[Tool]]:
-        return items(get(Page[Tool], "/tools"))
+    def tools(self, *, agent: str | None = None) -> Exchange[list[Tool]]:
+        """With `agent`, only that agent's."""
+        offered = yield from items(get(Page[Tool], "/tools"))
+        return [tool for tool in offered if agent is None or agent in tool.agents]
 
     @operation
     def promote(self, tool: str, *, agent: str | None = None, reason: str | None = None) -> Exchange[Tool]:

@@ -28,8 +28,7 @@ def blastwall_tools(client: Client | None = None, *, agent: str | None = None) -
             agent=agent,
             writes=t.kind == "write",
         )
-        for t in client.tools()
-        if agent is None or agent in t.agents
+        for t in client.tools(agent=agent)
     ]
 
 

@@ -28,7 +28,7 @@ class BlastwallTask:
         self._names: set[str] = set()
 
     async def tools(self) -> list[Tool]:
-        offered = [t for t in await self.client.tools() if self._agent is None or self._agent in t.agents]
+        offered = await self.client.tools(agent=self._agent)
         self._names = {tool.name for tool in offered}
         return [self._function_tool(tool) for tool in offered]
 

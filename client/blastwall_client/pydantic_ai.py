@@ -40,7 +40,7 @@ class BlastwallToolset(AbstractToolset[Any]):
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         if self._tools is None:
-            self._tools = await self.client.tools()
+            self._tools = await self.client.tools(agent=self._agent)
         return {
             tool.name: ToolsetTool(
                 toolset=self,
@@ -51,7 +51,6 @@ class BlastwallToolset(AbstractToolset[Any]):
                 args_validator=_ANY_OBJECT,
             )
             for tool in self._tools
-            if self._agent is None or self._agent in tool.agents
         }
 
     async def call_tool(

@@ -95,7 +95,7 @@ def activities(client: AsyncClient | None = None, *, agent: str | None = None) -
     @activity.defn(name="blastwall_list_tools")
     async def listing() -> list[dict[str, Any]]:
         async with _attempt():
-            offered = [tool for tool in await blastwall.tools() if agent is None or agent in tool.agents]
+            offered = await blastwall.tools(agent=agent)
         return [tool.model_dump(include={"name", "description", "arguments"}) for tool in offered]
 
     @activity.defn(name="blastwall_call_tool")
