@@ -83,7 +83,7 @@ def _take(caller: Caller, request: TaskCall, tx: Transaction) -> tuple[str, int,
 def _open(caller: Caller, request: TaskCall, tx: Transaction, idle: LockedRun | None) -> LockedRun:
     caller.engine.rates.count_start(caller.user.name)
     agent = caller.agent(request.agent)
-    text = request.text or (idle and tx.read_content(idle.run.request).get("task")) or f"Task {request.task}"
+    text = request.text or (idle and runs.task_of(tx, idle.run)) or f"Task {request.task}"
     run = new_run(
         tx,
         {"task": text},
