@@ -52,14 +52,16 @@ def test_slacks_faults_delay_messages_and_neither_lose_nor_repeat_one(slack, mak
         slack.message("lee", waiting, "Approval needed")
         slack.message("lee", decided, "Rejected")
 
+        looks = api.calls["conversations.history"]
         api.faults["chat.postMessage"] += ["lost_reply"]
         landed = ask(world)
         delivered(world)
+        assert looks < (looks := api.calls["conversations.history"])
         api.keeps_metadata = False
         api.faults["chat.postMessage"] += ["lost_reply"]
         unmarked = ask(world)
         delivered(world)
-        assert api.calls["conversations.history"] >= 2  # Each lost reply was looked for.
+        assert api.calls["conversations.history"] > looks  # Each lost reply was looked for.
 
         api.faults["chat.postMessage"] += ["lost_request"]
         lost = ask(world)
