@@ -178,7 +178,7 @@ class AgentSettings(Section):
     tools: list[str] | None = None
     """The tools that it may call. It has every tool if this is not set."""
     collections: list[str] | None = None
-    """The collections that it may read. An agent with a list of `tools` has none but those named here."""
+    """The collections that it may read. If not set, it has all, or none if `tools` has no document tool."""
     model: ModelSettings | None = None
     """A model's name, or a table whose keys are laid over those of `[model]`."""
     budget: Budget = Budget()
