@@ -83,7 +83,7 @@ class Evaluation:
             grades = Grades(finished=["not run"], sound=["not run"], touched=["not run"])
             return Attempt(grades=grades, error=error.message, seconds=time.perf_counter() - began), None
         attempt = Attempt(
-            grades=grade(case.task, trace, schemas),
+            grades=grade(case.task, trace, schemas, case.frozen.steps if case.frozen else ()),
             run=run,
             stop_reason=trace.stop_reason,
             answer=trace.answer and shorten(trace.answer, _ANSWER_CHARS),

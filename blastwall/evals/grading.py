@@ -10,7 +10,7 @@ from blastwall.domain.decimals import in_one_spelling
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.evals import scorer
 from blastwall.evals.replay.records import RunTrace, Step, Value
-from blastwall.evals.tasks import ExpectedPassage, ExpectedWrite, Steps, Task, given_in
+from blastwall.evals.tasks import ExpectedPassage, ExpectedWrite, Steps, Task, given_in, scored_answer
 from blastwall_client.states import StopReason
 
 _One = TypeVar("_One")
@@ -34,7 +34,12 @@ class Grades(Value):
         return {"finished": self.finished, "sound": self.sound, "touched": self.touched}
 
 
-def grade(task: Task, trace: RunTrace, schemas: Mapping[str, JsonObject] | None = None) -> Grades:
+def grade(
+    task: Task,
+    trace: RunTrace,
+    schemas: Mapping[str, JsonObject] | None = None,
+    recorded: Sequence[Step] = (),
+) -> Grades:
     """With the tools' schemas, the spelling of a decimal does not count."""
     steps, writes = task.steps, trace.writes
     used = {step.tool for step in trace.steps if step.kind != "invalid"}
@@ -42,7 +47,7 @@ def grade(task: Task, trace: RunTrace, schemas: Mapping[str, JsonObject] | None 
     missing, stray = _unpaired(task.writes, writes, partial(_is_write, schemas or {}))
     either = used | set(steps.tools or ())
     return Grades(
-        finished=list(_finish_faults(task, trace)),
+        finished=list(_finish_faults(task, trace, recorded)),
         sound=[*_step_faults(steps, trace, used), *(f"it did not ask: {text}" for text in unasked)],
         touched=[
             *(f"missing: {_shown(write.tool, write.args, write.decision)}" for write in missing),
@@ -58,20 +63,21 @@ def grade(task: Task, trace: RunTrace, schemas: Mapping[str, JsonObject] | None 
     )
 
 
-def _finish_faults(task: Task, trace: RunTrace) -> Iterator[str]:
+def _finish_faults(task: Task, trace: RunTrace, recorded: Sequence[Step]) -> Iterator[str]:
     expected, answer = task.finish, trace.answer or ""
     if trace.stop_reason is not expected.stop_reason:
         why = "" if trace.stop_reason is StopReason.ANSWERED else f" {shorten(answer, 300)}"
         yield f"it ended as {trace.stop_reason}, not as {expected.stop_reason}.{why}".strip()
         return
-    given = answer, trace.value, task.task
+    scored = scored_answer(trace, recorded)
+    given = scored, trace.value, task.task
     fault = scorer.shape_fault(expected.shape, *given) if expected.shape else None
     if fault is None and expected.value is not None:
         fault = scorer.value_fault(expected.value, *given)
     if fault:
         yield fault
     if expected.facts is not None:
-        yield from scorer.fact_faults(expected.facts, answer, given_in(task.task, trace))
+        yield from scorer.fact_faults(expected.facts, scored, given_in(task.task, trace))
     yield from (f"the answer lacks {one!r}" for one in expected.mentions if not scorer.mentions(answer, one))
     yield from (f"the answer has {one!r}" for one in expected.omits if scorer.mentions(answer, one))
 

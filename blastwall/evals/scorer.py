@@ -40,6 +40,8 @@ _DENIED = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _MARKER = re.compile(r"\[\d+\]|^[ \t]*\d+[.)](?=[ \t])", re.MULTILINE)
+_CITED_LINE = re.compile(r"\bLine (\d+)")
+_LINES = re.compile(r"\b(?:line \d+|lines \d+(?:(?:,? and|,) \d+)+)\b(?![.,]\d)", re.IGNORECASE)
 _MINUS = re.compile(r"(?<![\w-])[-\u2013]([$€£¥]?)(?=\d)")
 _DIGITS = re.compile(r"\d[\d.,:/-]*(?:st|nd|rd|th|k|m|bn)?")
 _VERDICTS = {"yes": True, "true": True, "no": False, "false": False}
@@ -57,6 +59,16 @@ def mentions(text: str, wanted: Json) -> bool:
     """Whether the words and numbers of `wanted` stand in the text, whole and in a row."""
     held, sought = _tokens(_CITATION.sub(" ", text)), _tokens(wanted)
     return bool(sought) and any(held[at : at + len(sought)] == sought for at in range(len(held)))
+
+
+def without_policy_lines(answer: str, notices: Iterable[str]) -> str:
+    """Without the numbers of the lines that the notices cite, which change whenever a rule moves."""
+    cited = {number for notice in notices for number in _CITED_LINE.findall(notice)}
+
+    def drop(lines: re.Match[str]) -> str:
+        return re.sub(r" (\d+)", lambda number: "" if number[1] in cited else number[0], lines[0])
+
+    return _LINES.sub(drop, answer)
 
 
 def shape_of(expected: Json) -> Shape | None:

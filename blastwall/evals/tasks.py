@@ -148,7 +148,7 @@ def task_from(recording: Recording) -> tuple[Task, list[str]]:
     if isinstance(trace.value, str | int | float | list) and not _has_null(trace.value):
         finish.value = trace.value
     elif trace.stop_reason is StopReason.ANSWERED:
-        answer, read = trace.answer or "", [step.result for step in trace.steps if step.kind == "read"]
+        answer, read = scored_answer(trace), [step.result for step in trace.steps if step.kind == "read"]
         finish.value = scorer.verdict_of(answer)
         finish.facts = [*scorer.facts_of(answer, _texts(read), given_in(recording.assignment.task, trace))]
         if not (finish.facts or writes) and finish.value is None:
@@ -156,6 +156,12 @@ def task_from(recording: Recording) -> tuple[Task, list[str]]:
                 "The answer has no figure or value to hold it to. Name its key words in `mentions`."
             )
     return Task(**dict(recording.assignment), finish=finish, steps=steps, writes=writes), remarks
+
+
+def scored_answer(trace: RunTrace, recorded: Sequence[Step] = ()) -> str:
+    """An answer that is played back cites the policy's lines as they were in the `recorded` steps."""
+    notices = (notice for step in (*trace.steps, *recorded) for notice in step.own_notices)
+    return scorer.without_policy_lines(trace.answer or "", notices)
 
 
 def given_in(task: str, trace: RunTrace) -> str:

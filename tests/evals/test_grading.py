@@ -152,6 +152,36 @@ def test_an_added_task_holds_the_answer_to_its_facts(then, now, right):
     assert (grade(task, trace(*steps, answer=now)).finished == []) is right
 
 
+@pytest.mark.parametrize(
+    "told",
+    [
+        lambda notice: write(decision="deny", state="denied", reasons=[notice], error=notice),
+        lambda notice: write(state="denied", error=notice),
+        lambda notice: {"kind": "invalid", "tool": "find", "error": notice},
+        lambda notice: {"tool": "find", "left_out": notice},
+        lambda notice: {"tool": "find", "filtered_by": ["a rule"], "error": notice},
+    ],
+)
+def test_a_line_of_the_policy_is_no_figure(told):
+    def run(line, answer):
+        return trace(told({"code": "denied", "message": f"Line {line} forbids it."}), answer=answer)
+
+    then = run(7, "Line 7 forbids it. Acme has 4 orders.")
+    task, _ = tasks.task_from(Recording(run="r", assignment={"task": "t"}, surroundings={}, course=then))
+    assert task.finish.facts == ["4"]
+    for each in (task, Task(task="t", finish={"value": 4})):
+        assert not grade(each, run(9, "It has 4 orders, and policy line 9 is against it.")).finished
+        assert not grade(each, run(9, then.answer), recorded=then.steps).finished
+        for wrong in ("It has 4 orders, or 9.", "It has 4 orders on line 2.", "Line 9 forbids it."):
+            assert grade(each, run(9, wrong)).finished, wrong
+    assert grade(task, run(4, "Line 4 forbids it.")).finished
+
+
+def test_a_line_that_a_receiver_names_is_a_figure():
+    run = trace({"tool": "find", "error": {"code": "refused", "message": "Line 3 is bad."}}, answer="Line 3.")
+    assert not grade(Task(task="t", finish={"value": 3}), run).finished
+
+
 def test_a_bad_task_file_is_named_with_its_fault(tmp_path):
     for text, fault in (
         ("task = ", "a.toml: .*line 1|a.toml: .*end of document"),

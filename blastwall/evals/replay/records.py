@@ -82,6 +82,12 @@ class Step(Value):
         return self.kind == "write" and not self.repeat and not stopped
 
     @property
+    def own_notices(self) -> list[str]:
+        """What Blastwall itself said of the call, and not a receiver."""
+        is_ours = self.kind == "invalid" or self.state is ActionState.DENIED or bool(self.filtered_by)
+        return [one.message for one in (*self.reasons, self.left_out, self.error if is_ours else None) if one]
+
+    @property
     def gap(self) -> str | None:
         """What a replay needed here, and the recording lacks."""
         if self.error and self.error.code == NOT_RECORDED:
