@@ -32,7 +32,10 @@ _Model = TypeVar("_Model", bound=BaseModel)
 
 def _from_json_text(args: Json) -> Json:
     """TOML has no null, so a payload that nests one is written as JSON."""
-    return json.loads(args) if isinstance(args, str) else args
+    try:
+        return parse_json(args, "its text", limits.REQUEST_BYTES) if isinstance(args, str) else args
+    except InvalidInput as error:
+        raise ValueError(error.message) from None
 
 
 class _Table(BaseModel):

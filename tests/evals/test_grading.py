@@ -187,6 +187,7 @@ def test_a_bad_task_file_is_named_with_its_fault(tmp_path):
         ("task = ", "a.toml: .*line 1|a.toml: .*end of document"),
         ('task = "t"\n[steps]\ntool = []', "a.toml: steps.tool: unknown key"),
         ('task = "t"\n[[writes]]\ntool = "x"\nargs = "{"', "a.toml: writes.0.args"),
+        ('task = "t"\n[[writes]]\ntool = "x"\nargs = "' + "[" * 100_000 + '"', "a.toml: writes.0.args"),
     ):
         (tmp_path / "a.toml").write_text(text)
         with pytest.raises(InvalidInput, match=fault):
