@@ -50,6 +50,14 @@ class Place:
             raise self.error(f"{name!r} is not one of: {known}{suggest(str(name), choices)}")
         return choices[name]
 
+    def each_tool(
+        self, tools: Mapping[str, dict[str, Any]], kinds: Mapping[str, type[_Model]]
+    ) -> Iterator[tuple["Place", str, _Model]]:
+        """Of a connector: each tool's place, its name, and its table as the settings that its `do` picks."""
+        for name, tool in tools.items():
+            here = self / "tools" / name
+            yield here, name, here.parse((here / "do").choose(tool.get("do"), kinds), tool)
+
     @contextmanager
     def registering(self) -> Iterator[None]:
         """Point the toolkit's complaints at the config, since the user wrote no module."""

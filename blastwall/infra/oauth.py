@@ -2,14 +2,14 @@
 
 import time
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 
 from blastwall.domain.values import JsonObject
+from blastwall.infra.private_routes import is_private_route
 from blastwall.infra.settings import ApplicationSettings, OAuthSettings, secret
 from blastwall_client.errors import ConfigError, Forbidden, Unavailable
-from blastwall_client.http import is_loopback, new_client
+from blastwall_client.http import new_client
 
 TIMEOUT_SECONDS = 10
 _RENEW_EARLY_SECONDS = 300
@@ -27,8 +27,7 @@ def authorization_url(settings: OAuthSettings, redirect_uri: str, state: str, ve
 
 def check_application(settings: ApplicationSettings, place: str) -> None:
     secret(settings.client_secret_env, f"{place}.client_secret_env")
-    url = urlsplit(settings.token_url)
-    if url.scheme != "https" and not is_loopback(url.hostname or ""):
+    if not is_private_route(settings.token_url):
         raise ConfigError(f"{place}.token_url: must be https, since a secret goes with it")
 
 

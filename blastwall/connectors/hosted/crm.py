@@ -100,7 +100,7 @@ def crm_toolkit(
         if not noun.isidentifier():
             raise (place / "objects" / noun).error("must be an identifier, since targets begin with it")
         built[noun] = build(place / "objects" / noun, noun, declared)
-    for here, name, tool in settings.each_tool(place, TOOL_SETTINGS):
+    for here, name, tool in place.each_tool(settings.tools, TOOL_SETTINGS):
         records = (here / "object").choose(tool.object, built)
         if isinstance(tool, _FindSettings):
             add_search(toolkit, here, name, records, tool)

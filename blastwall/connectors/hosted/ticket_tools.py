@@ -43,7 +43,7 @@ def ticket_toolkit(place: Place, settings: TicketSettings, tickets: Tickets) -> 
     possible = {label: label for label in tickets.fields if label not in tickets.fixed}
     wanted = tickets.editable if settings.writable is None else settings.writable
     writable = [(place / "writable").choose(label, possible) for label in wanted]
-    for here, name, tool in settings.each_tool(place, TOOL_SETTINGS):
+    for here, name, tool in place.each_tool(settings.tools, TOOL_SETTINGS):
         if isinstance(tool, SearchSettings):
             add_search(toolkit, here, name, tickets, tool)
         elif isinstance(tool, GetSettings):

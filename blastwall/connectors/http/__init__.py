@@ -24,9 +24,7 @@ def load(place: Place, table: dict[str, Any], people: People) -> Toolkit:
     hosts = AllowedHosts(tuple(settings.allowed_hosts))
     credentials = Credentials.of(place, settings, people)
     toolkit = Toolkit()
-    for name, tool in settings.tools.items():
-        here = place / "tools" / name
-        options = here.parse((here / "do").choose(tool.get("do"), TOOL_SETTINGS), tool)
+    for here, name, options in place.each_tool(settings.tools, TOOL_SETTINGS):
         if not isinstance(options, ReadSettings):
             add_write(toolkit, here, name, options, credentials, people)
             continue

@@ -10,9 +10,9 @@ import httpx2
 
 from blastwall.connectors.http.settings import HttpSettings
 from blastwall.connectors.rest import People
-from blastwall.connectors.rest.settings import is_private_route
 from blastwall.domain.values import Json
 from blastwall.infra.config_tables import Place
+from blastwall.infra.private_routes import is_private_route
 from blastwall.infra.settings import secret
 from blastwall.tools import Credential, Refused
 

@@ -2,15 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from ipaddress import ip_address
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from blastwall.connectors.mcp.templates import slots
 from blastwall.domain.values import JsonObject, check_json
 from blastwall.infra.config_tables import Place
+from blastwall.infra.private_routes import is_private_route
 from blastwall.infra.settings import Section
 from blastwall.tools.options import ReadOptions, WriteOptions
 
@@ -142,7 +141,7 @@ class ServerSettings(Section):
             )
         if self.credential and SECRET not in used:
             raise ValueError(f'pass the credential on, as in env = {{ TOKEN = "{{{SECRET}}}" }}')
-        if self.credential and self.url and not _is_private_line(self.url):
+        if self.credential and self.url and not is_private_route(self.url):
             raise ValueError("a credential is sent only over https, or to this machine")
         return self
 
@@ -157,7 +156,7 @@ class Config:
     @classmethod
     def parse(cls, place: Place, table: dict[str, Any]) -> "Config":
         server = place.parse(ServerSettings, table)
-        tools = {name: _parse_tool(place / "tools" / name, tool) for name, tool in server.tools.items()}
+        tools = {name: tool for _, name, tool in place.each_tool(server.tools, TOOL_SETTINGS)}
         return cls(place.path.partition(".")[2], place, server, tools)
 
     def needed_by(self, name: str) -> list[str]:
@@ -169,19 +168,3 @@ class Config:
     @property
     def needed(self) -> list[str]:
         return sorted({remote for name in self.tools for remote in self.needed_by(name)})
-
-
-def _parse_tool(place: Place, table: dict[str, Any]) -> ReadSettings | WriteSettings:
-    return place.parse((place / "do").choose(table.get("do"), TOOL_SETTINGS), table)
-
-
-def _is_private_line(url: str) -> bool:
-    parts = urlsplit(url)
-    try:
-        return (
-            parts.scheme == "https"
-            or parts.hostname == "localhost"
-            or ip_address(parts.hostname or "").is_loopback
-        )
-    except ValueError:
-        return False

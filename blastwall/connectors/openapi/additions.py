@@ -15,9 +15,9 @@ from blastwall.connectors.openapi.access import token_keys
 from blastwall.connectors.openapi.description import Description, prose
 from blastwall.connectors.openapi.drafts import Draft
 from blastwall.connectors.openapi.rendering import policy_lines, table_text, tool_text
-from blastwall.connectors.rest.settings import is_private_route
 from blastwall.domain import limits
 from blastwall.domain.values import JsonObject, well_formed
+from blastwall.infra.private_routes import is_private_route
 from blastwall.infra.settings import CredentialSettings, Settings, load_settings
 from blastwall.infra.text_files import open_to_append, read_text
 from blastwall_client.errors import ConfigError, InvalidInput

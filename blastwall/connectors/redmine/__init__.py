@@ -27,7 +27,7 @@ def load(place: Place, table: dict[str, Any], people: People) -> Toolkit:
     settings = place.parse(RedmineSettings, table)
     people.check_credential(place / "credential", settings.credential, ["impersonate", "token", "shared"])
     api, toolkit = RedmineApi(settings, people), Toolkit()
-    for here, name, tool in settings.each_tool(place, TOOL_SETTINGS):
+    for here, name, tool in place.each_tool(settings.tools, TOOL_SETTINGS):
         options = tool_options(tool, _DESCRIPTIONS[tool.do])
         if isinstance(tool, WriteSettings):
             model = _model(here, name, tool, settings)

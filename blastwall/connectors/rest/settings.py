@@ -1,21 +1,12 @@
 """The keys that every connector to a REST system has in blastwall.toml."""
 
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import httpx2
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, Field
 
-from blastwall.infra.config_tables import Place
+from blastwall.infra.private_routes import is_private_route
 from blastwall.infra.settings import Section
-from blastwall_client.http import is_loopback
-
-_Options = TypeVar("_Options", bound=BaseModel)
-
-
-def is_private_route(url: httpx2.URL) -> bool:
-    """Whether a secret may travel to it."""
-    return url.scheme == "https" or is_loopback(url.host)
 
 
 def _check_url(text: str) -> str:
@@ -40,11 +31,3 @@ class RestSettings(Section):
     """A name in `[credentials]`, and in each user's `ids`. Reads use it too."""
     tools: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """The tools, by name."""
-
-    def each_tool(
-        self, place: Place, kinds: Mapping[str, type[_Options]]
-    ) -> Iterator[tuple[Place, str, _Options]]:
-        """Its place, its name, and its table checked as the settings that its `do` picks."""
-        for name, tool in self.tools.items():
-            here = place / "tools" / name
-            yield here, name, here.parse((here / "do").choose(tool.get("do"), kinds), tool)

@@ -16,19 +16,16 @@ from blastwall_client.places import chosen_env, state_folder
 def load(place: Place, table: dict[str, Any], folder: Path) -> Toolkit:
     settings = place.parse(SqlSettings, table)
     # All that can be checked without the database goes first.
-    tools = {}
-    for name, tool in settings.tools.items():
-        here = place / "tools" / name
-        tools[name] = here.parse((here / "do").choose(tool.get("do"), TOOL_SETTINGS), tool)
-        (here / "table").choose(tools[name].table, settings.tables)
+    tools = list(place.each_tool(settings.tools, TOOL_SETTINGS))
+    for here, _, options in tools:
+        (here / "table").choose(options.table, settings.tables)
     database = open_database(place, settings, folder)
     tables = {
         name: reflect(place / "tables" / name, database, name, declared)
         for name, declared in settings.tables.items()
     }
     toolkit = Toolkit()
-    for name, options in tools.items():
-        here = place / "tools" / name
+    for here, name, options in tools:
         if isinstance(options, FindSettings):
             add_find(toolkit, here, name, tables[options.table], options)
         else:
