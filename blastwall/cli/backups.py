@@ -13,6 +13,7 @@ from blastwall.cli.ledger_access import with_ledger
 from blastwall.cli.options import confirm
 from blastwall.domain.values import JsonObject
 from blastwall.infra.database import Database
+from blastwall.infra.keys import KEY_FILE
 from blastwall.infra.logs import configure_logs
 from blastwall.infra.settings import load_settings
 from blastwall.ledger.ledger import open_ledger
@@ -54,7 +55,7 @@ def restore(file: Path, *, revoke_tokens: bool, yes: bool) -> None:
                 present = _keep_present(servers.database_url, state, backup.manifest.taken_at)
                 done = asyncio.run(_quarantine_at(draft, revoke_tokens, present))
             if backup.key:
-                write_private(state / archives.KEY_FILE, backup.key)
+                write_private(state / KEY_FILE, backup.key)
     typer.echo(f"Restored the backup of {taken}.")
     if archives.key_mark(state) != backup.manifest.key_mark:
         typer.echo(

@@ -11,13 +11,19 @@ from pathlib import Path
 from blastwall_client.errors import ConfigError
 from blastwall_client.places import make_state_folder
 
+KEY_FILE = "secret.key"
 _VARIABLE = "BLASTWALL_SECRET_KEY"
 _SHORTEST = 32
 
 
+def key_from_environment() -> str | None:
+    """It takes the place of the file."""
+    return os.environ.get(_VARIABLE)
+
+
 def derive_key(state_folder: Path, purpose: str) -> bytes:
     """32 bytes, different for each purpose."""
-    master = os.environ.get(_VARIABLE) or _stored(state_folder / "secret.key")
+    master = key_from_environment() or _stored(state_folder / KEY_FILE)
     if len(master) < _SHORTEST:
         raise ConfigError(f"the secret key needs at least {_SHORTEST} random characters; see {_VARIABLE}")
     return hmac.digest(master.encode(), purpose.encode(), hashlib.sha256)

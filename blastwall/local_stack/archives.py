@@ -15,11 +15,10 @@ from zipfile import BadZipFile, ZipFile
 
 from pydantic import BaseModel, ValidationError
 
-from blastwall.infra.keys import derive_key
+from blastwall.infra.keys import KEY_FILE, derive_key, key_from_environment
 from blastwall.local_stack import dumps
 from blastwall_client.errors import InvalidInput
 
-KEY_FILE = "secret.key"
 _MANIFEST, _DUMP = "manifest.json", "database.dump"
 
 
@@ -49,7 +48,7 @@ def write_backup(file: Path, database_url: str, state_folder: Path, *, with_key:
     manifest = Manifest(
         release=version("blastwall"), taken_at=datetime.now(UTC), key_mark=key_mark(state_folder)
     )
-    with_key = with_key and not os.environ.get("BLASTWALL_SECRET_KEY")
+    with_key = with_key and not key_from_environment()
     try:
         with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as scratch:
             dump, draft = Path(scratch, _DUMP), Path(scratch, "draft")

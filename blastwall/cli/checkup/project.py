@@ -1,15 +1,15 @@
 """Checks of the project's files and of the environment."""
 
-import os
 from importlib.util import find_spec
 
 from blastwall.cli import monitoring
 from blastwall.cli.checkup.findings import Answer, Status
 from blastwall.documents.settings import load_knowledge_settings
 from blastwall.engine.vault import check_secrets
+from blastwall.infra.keys import KEY_FILE, key_from_environment
 from blastwall.infra.settings import Settings
 from blastwall.infra.temporal_access import connection_options
-from blastwall.local_stack.archives import KEY_FILE, key_mark
+from blastwall.local_stack.archives import key_mark
 from blastwall.policies.lint import lint
 from blastwall.service.controls.publishing import read_policy
 from blastwall.service.triggers.settings import Trigger, Webhook, load_triggers
@@ -54,11 +54,11 @@ def policy(settings: Settings, *, tools_load: bool) -> Answer:
 
 
 def has_secret_key(settings: Settings) -> bool:
-    return bool(os.environ.get("BLASTWALL_SECRET_KEY")) or (settings.state_folder / KEY_FILE).exists()
+    return bool(key_from_environment()) or (settings.state_folder / KEY_FILE).exists()
 
 
 def secret_key(settings: Settings) -> Answer:
-    if not os.environ.get("BLASTWALL_SECRET_KEY") and settings.database_url:
+    if not key_from_environment() and settings.database_url:
         return Status.WARNING, "set BLASTWALL_SECRET_KEY, or each machine makes a key of its own"
     if not has_secret_key(settings):
         return "it will be made on first use"
