@@ -7,6 +7,7 @@ A write and an undo both go through here. Each has a `Delivery` that says what t
 import secrets
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -129,6 +130,18 @@ def new_token() -> str:
     return secrets.token_hex(8)
 
 
+async def commit_and_deliver(
+    engine: Engine, run_id: str, commit: Callable[[LockedRun], Attempt[_Row] | NextStep]
+) -> NextStep:
+    """Make the attempt whose intent `commit` records, if it records one. No cancellation parts the two."""
+
+    async def work() -> NextStep:
+        attempt = await engine.ledger.commit_with_retry(run_id, commit)
+        return await deliver(engine, attempt) if isinstance(attempt, Attempt) else attempt
+
+    return await engine.shielded(work())
+
+
 async def deliver(engine: Engine, attempt: Attempt[Any]) -> NextStep:
     """Call the tool once, and record its answer or its error."""
     delivery, call = attempt.delivery, None
@@ -155,14 +168,8 @@ async def reconcile(engine: Engine, delivery: Delivery[_Row], row: _Row) -> Next
         return await engine.shielded(_take_answer(engine, delivery, seen.answer, late=True))
     if engine.stopping:
         raise StepSuperseded
-
-    async def decide_and_deliver() -> NextStep:
-        attempt = await engine.ledger.commit_with_retry(
-            delivery.run_id, partial(_decide, delivery, row, seen, new_token())
-        )
-        return await deliver(engine, attempt) if isinstance(attempt, Attempt) else attempt
-
-    return await engine.shielded(decide_and_deliver())
+    decide = partial(_decide, delivery, row, seen, new_token())
+    return await commit_and_deliver(engine, delivery.run_id, decide)
 
 
 async def _take_answer(engine: Engine, delivery: Delivery[Any], answer: object, *, late: bool) -> NextStep:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from blastwall.activities import egress
-from blastwall.activities.delivery import Attempt, deliver, new_token
+from blastwall.activities.delivery import Attempt, commit_and_deliver, new_token
 from blastwall.activities.write_delivery import WriteDelivery
 from blastwall.domain import limits
 from blastwall.domain.steps import NextStep
@@ -50,7 +50,8 @@ async def send(engine: Engine, due: NextStep) -> NextStep:
             candidate = await engine.ledger.read(partial(_load, engine, due))
         async with candidate.context.within_budget():
             fresh = await _preview_again(candidate)
-        return await engine.shielded(_commit_and_deliver(engine, due, candidate, fresh))
+        commit = partial(_commit, engine, due, candidate, fresh, time.monotonic(), new_token())
+        return await commit_and_deliver(engine, due.run_id, commit)
 
 
 def _load(engine: Engine, due: NextStep, tx: Transaction) -> _Candidate:
@@ -77,14 +78,6 @@ async def _preview_again(candidate: _Candidate) -> Proposal | Notice:
         return draft
     # Patient, so that a moment's outage does not throw an approval away.
     return await previews.preview(tool, draft, candidate.context.for_tool(candidate.action.key), patient=True)
-
-
-async def _commit_and_deliver(
-    engine: Engine, due: NextStep, candidate: _Candidate, fresh: Proposal | Notice
-) -> NextStep:
-    commit = partial(_commit, engine, due, candidate, fresh, time.monotonic(), new_token())
-    attempt = await engine.ledger.commit_with_retry(due.run_id, commit)
-    return await deliver(engine, attempt) if isinstance(attempt, Attempt) else attempt
 
 
 def _commit(
@@ -153,18 +146,12 @@ def _gate_again(
     if verdict.decision is Decision.DENY:
         return judge.deny(action, verdict)
     if action.state is ActionState.APPROVED:
-        return _check_approval(locked, judge, action, fresh, verdict, changed=changed)
+        return _check_approval(judge, action, fresh, verdict, changed=changed)
     return judge.ask(action, fresh, *verdict.reasons) if verdict.decision is Decision.CONFIRM else action
 
 
 def _check_approval(
-    locked: LockedRun,
-    judge: Judge,
-    action: ActionRow,
-    fresh: Proposal,
-    verdict: Verdict,
-    *,
-    changed: bool,
+    judge: Judge, action: ActionRow, fresh: Proposal, verdict: Verdict, *, changed: bool
 ) -> ActionRow:
     still = verdict.reasons if verdict.decision is Decision.CONFIRM else []
     if changed:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from blastwall.activities import delivery
-from blastwall.activities.delivery import Attempt, Found, deliver, new_token
+from blastwall.activities.delivery import Attempt, Found, commit_and_deliver, new_token
 from blastwall.compensations import binding, checks
 from blastwall.compensations.checks import Ending
 from blastwall.compensations.examining import Examination, OtherWrites, remark
@@ -59,13 +59,8 @@ async def undo(engine: Engine, due: NextStep) -> NextStep:
         if ending is None and job.undo.entry.claimed:  # The look at the record comes last before sending.
             finding, ending = await _inspect(job)
     inspected = replace(job.undo, finding=finding)
-
-    async def commit_and_deliver() -> NextStep:
-        commit = partial(_commit, engine, inspected, ending, fresh, time.monotonic(), new_token())
-        attempt = await engine.ledger.commit_with_retry(due.run_id, commit)
-        return await deliver(engine, attempt) if isinstance(attempt, Attempt) else attempt
-
-    return await engine.shielded(commit_and_deliver())
+    commit = partial(_commit, engine, inspected, ending, fresh, time.monotonic(), new_token())
+    return await commit_and_deliver(engine, due.run_id, commit)
 
 
 async def reconcile_undo(engine: Engine, due: NextStep) -> NextStep:
