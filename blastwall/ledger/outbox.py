@@ -14,6 +14,9 @@ from blastwall.ledger.transaction import Transaction
 if TYPE_CHECKING:
     from blastwall.ledger.locked_run import LockedRun
 
+CLAIMED_AT_ONCE = 20
+_LEASE = timedelta(seconds=60)  # Longer than a delivery takes, or two workers would both send it.
+
 
 def post(
     locked: "LockedRun",
@@ -44,15 +47,15 @@ def post(
     locked.tx.insert(notifications, rows)
 
 
-def claim(tx: Transaction, lease: timedelta, limit: int) -> list[NotificationRow]:
-    return tx.rows(NotificationRow, claiming(notifications, tx.now, lease, limit))
+def claim(tx: Transaction) -> list[NotificationRow]:
+    return tx.rows(NotificationRow, claiming(notifications, tx.now))
 
 
-def claiming(outbox: Table, now: datetime, lease: timedelta, limit: int) -> Executable:
+def claiming(outbox: Table, now: datetime) -> Executable:
     """The statement that takes due rows. If the claimant dies, they are due again when the lease ends."""
-    due = select(outbox.c.id).where(outbox.c.due_at <= now).order_by(outbox.c.due_at).limit(limit)
+    due = select(outbox.c.id).where(outbox.c.due_at <= now).order_by(outbox.c.due_at).limit(CLAIMED_AT_ONCE)
     claimed = outbox.update().where(outbox.c.id.in_(due.with_for_update(skip_locked=True)))
-    return claimed.values(due_at=now + lease, attempts=outbox.c.attempts + 1).returning(outbox)
+    return claimed.values(due_at=now + _LEASE, attempts=outbox.c.attempts + 1).returning(outbox)
 
 
 def clear(tx: Transaction) -> None:

@@ -8,8 +8,8 @@ from blastwall.ledger.tables import webhooks
 from blastwall.ledger.transaction import Transaction
 
 
-def claim(tx: Transaction, lease: timedelta, limit: int) -> list[WebhookRow]:
-    return tx.rows(WebhookRow, claiming(webhooks, tx.now, lease, limit))
+def claim(tx: Transaction) -> list[WebhookRow]:
+    return tx.rows(WebhookRow, claiming(webhooks, tx.now))
 
 
 def report(tx: Transaction, row: WebhookRow, retry_in: timedelta | None) -> None:

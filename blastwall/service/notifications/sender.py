@@ -4,28 +4,23 @@ import asyncio
 import hashlib
 import hmac
 from collections.abc import Awaitable, Callable
-from datetime import timedelta
 from functools import partial
 
 import httpx2
 import structlog
 
 from blastwall.engine.engine import Engine
-from blastwall.infra.backoff import pause_after
 from blastwall.infra.mail import check_settings, compose, send_mail
 from blastwall.infra.settings import NotificationSettings, secret
 from blastwall.ledger import outbox, people
 from blastwall.ledger.rows import NotificationRow
 from blastwall.ledger.transaction import Transaction
+from blastwall.service.notifications.delivery import deliver_all, pause_before_retry, post
 from blastwall.service.runs.showing import show_notification
 from blastwall.tools import Refused
-from blastwall_client.http import new_client
 from blastwall_client.views import Notification
 
-_AT_ONCE = 20
 _TIMEOUT_SECONDS = 10
-_LEASE = timedelta(seconds=60)  # Longer than a delivery takes, or two workers would both send it.
-_LONGEST_PAUSE_SECONDS = 600
 _log = structlog.get_logger()
 
 _Parcel = tuple[NotificationRow, Notification, list[str]]
@@ -45,14 +40,10 @@ class OutboxSender:
         if not (self._settings.webhook or self._settings.mail):
             await self._engine.ledger.transact(outbox.clear)
             return False
-        parcels = await self._engine.ledger.transact(self._claim)
-        if parcels:
-            async with new_client(httpx2.AsyncClient, timeout=_TIMEOUT_SECONDS) as http:
-                await asyncio.gather(*(self._deliver(http, *parcel) for parcel in parcels))
-        return len(parcels) == _AT_ONCE
+        return await deliver_all(await self._engine.ledger.transact(self._claim), self._deliver)
 
     def _claim(self, tx: Transaction) -> list[_Parcel]:
-        rows = outbox.claim(tx, _LEASE, _AT_ONCE)
+        rows = outbox.claim(tx)
         reachable = [user for user in people.everybody(tx) if user.fields.get("email")] if rows else []
         roles_of = self._engine.policy(tx).roles_of
 
@@ -65,9 +56,8 @@ class OutboxSender:
             (row, show_notification(tx, row, self._engine.settings), addresses(row.recipient)) for row in rows
         ]
 
-    async def _deliver(
-        self, http: httpx2.AsyncClient, row: NotificationRow, message: Notification, addresses: list[str]
-    ) -> None:
+    async def _deliver(self, http: httpx2.AsyncClient, parcel: _Parcel) -> None:
+        row, message, addresses = parcel
         channels: dict[str, Callable[[], Awaitable[None]]] = {}
         if self._settings.webhook:
             channels["webhook"] = lambda: self._post(http, message)
@@ -83,17 +73,15 @@ class OutboxSender:
                 )
             else:
                 delivered.append(channel)
-        pause = timedelta(seconds=pause_after(row.attempts, _LONGEST_PAUSE_SECONDS))
-        retry_in = pause if channels.keys() - set(delivered) else None
+        retry_in = pause_before_retry(row.attempts) if channels.keys() - set(delivered) else None
         await self._engine.ledger.transact(lambda tx: outbox.report(tx, row, delivered, retry_in))
 
     async def _post(self, http: httpx2.AsyncClient, message: Notification) -> None:
-        body = message.model_dump_json().encode()
-        headers = {"Content-Type": "application/json", "Idempotency-Key": message.id}
+        body, headers = message.model_dump_json(), {"Idempotency-Key": message.id}
         if self._secret:
-            headers["X-Blastwall-Signature"] = f"sha256={hmac.new(self._secret, body, 'sha256').hexdigest()}"
-        async with http.stream("POST", str(self._settings.webhook), content=body, headers=headers) as answer:
-            answer.raise_for_status()
+            signature = hmac.new(self._secret, body.encode(), "sha256").hexdigest()
+            headers["X-Blastwall-Signature"] = f"sha256={signature}"
+        await post(http, str(self._settings.webhook), body, headers, _TIMEOUT_SECONDS)
 
     def _mail(self, message: Notification, address: str) -> None:
         server = self._settings.mail

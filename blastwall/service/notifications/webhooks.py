@@ -1,26 +1,24 @@
 """Telling an outside agent that a write is settled, signed as Standard Webhooks says."""
 
-import asyncio
 from datetime import UTC, datetime, timedelta
 
 import httpx2
 import structlog
 
 from blastwall.engine.engine import Engine
-from blastwall.infra.backoff import pause_after
 from blastwall.infra.signing import standard_webhook
 from blastwall.ledger import runs, webhooks
 from blastwall.ledger.rows import WebhookRow
 from blastwall.ledger.transaction import Transaction
-from blastwall_client.http import new_client
+from blastwall.service.notifications.delivery import deliver_all, pause_before_retry, post
 from blastwall_client.views import Settled, WebhookEvent
 
-_AT_ONCE = 20
 _TIMEOUT_SECONDS = 15
-_LEASE = timedelta(seconds=60)  # Longer than a delivery takes, or two workers would both send it.
-_LONGEST_PAUSE_SECONDS = 600
 _GIVE_UP_AFTER = timedelta(days=7)
 _log = structlog.get_logger()
+
+_Parcel = tuple[WebhookRow, str, Settled]
+"""With the name of its agent."""
 
 
 class WebhookSender:
@@ -35,14 +33,11 @@ class WebhookSender:
     async def deliver_due(self) -> bool:
         """Whether more may be due."""
         due = await self._engine.ledger.transact(self._claim) if self._hooks else []
-        if due:
-            async with new_client(httpx2.AsyncClient) as http:
-                await asyncio.gather(*(self._deliver(http, *each) for each in due))
-        return len(due) == _AT_ONCE
+        return await deliver_all(due, self._deliver)
 
-    def _claim(self, tx: Transaction) -> list[tuple[WebhookRow, str, Settled]]:
+    def _claim(self, tx: Transaction) -> list[_Parcel]:
         claimed = []
-        for row in webhooks.claim(tx, _LEASE, _AT_ONCE):
+        for row in webhooks.claim(tx):
             action = runs.action(tx, row.action_id)
             assert action is not None
             run = runs.run(tx, action.run_id)
@@ -61,16 +56,14 @@ class WebhookSender:
             claimed.append((row, action.agent, settled))
         return claimed
 
-    async def _deliver(self, http: httpx2.AsyncClient, row: WebhookRow, agent: str, settled: Settled) -> None:
-        retry_in = None
+    async def _deliver(self, http: httpx2.AsyncClient, parcel: _Parcel) -> None:
+        (row, agent, settled), retry_in = parcel, None
         try:
             if agent in self._hooks:
                 await self._post(http, row, agent, settled)
         except (httpx2.HTTPError, TimeoutError) as error:
             goes_on = datetime.now(UTC) < row.created_at + _GIVE_UP_AFTER
-            retry_in = (
-                timedelta(seconds=pause_after(row.attempts, _LONGEST_PAUSE_SECONDS)) if goes_on else None
-            )
+            retry_in = pause_before_retry(row.attempts) if goes_on else None
             event = "webhook_deferred" if goes_on else "webhook_given_up"
             _log.warning(event, run_id=settled.run, agent=agent, error=type(error).__name__)
         await self._engine.ledger.transact(lambda tx: webhooks.report(tx, row, retry_in))
@@ -79,13 +72,8 @@ class WebhookSender:
         (url, signer), now = self._hooks[agent], datetime.now(UTC)
         body = WebhookEvent(type="write.settled", timestamp=row.created_at, data=settled).model_dump_json()
         headers = {
-            "content-type": "application/json",
             "webhook-id": row.id,
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": signer.sign(row.id, now, body),
         }
-        async with (
-            asyncio.timeout(_TIMEOUT_SECONDS),
-            http.stream("POST", url, content=body, headers=headers, timeout=None) as answer,
-        ):
-            answer.raise_for_status()
+        await post(http, url, body, headers, _TIMEOUT_SECONDS)
