@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from blastwall.domain.people import UserName
-from blastwall.domain.requests import Between, Name, Note, Paging, Target, Time
+from blastwall.domain.requests import Between, Name, Note, Paging, Target, Time, check_not_blank
 from blastwall.domain.subjects import check_identifier
 from blastwall.domain.values import JsonObject, fingerprint
 from blastwall_client.states import ActionState, RunKind, RunStatus, UndoOutcome
@@ -41,13 +41,7 @@ Instant = Annotated[
 """A time with one spelling, so that it can be signed."""
 
 
-def _check_reason(reason: str) -> str:
-    if not reason.strip():
-        raise ValueError("is empty")
-    return reason
-
-
-_Reason = Annotated[Note, AfterValidator(_check_reason)]
+_Reason = Annotated[Note, AfterValidator(check_not_blank)]
 _Identifiers = Annotated[
     list[Annotated[Target, AfterValidator(check_identifier)]], Field(min_length=1, max_length=100)
 ]

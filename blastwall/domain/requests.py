@@ -13,10 +13,10 @@ from blastwall_client.states import ActionState, PlannerKind, RunKind, RunStatus
 _ONE_LINE = r"^[^\x00-\x1f]+$"
 
 
-def _check_task(task: str) -> str:
-    if not task.strip():
+def check_not_blank(text: str) -> str:
+    if not text.strip():
         raise ValueError("is empty")
-    return task
+    return text
 
 
 def _in_utc(time: datetime) -> datetime:
@@ -58,7 +58,7 @@ class Between(_Request):
 
 
 class Start(_Request):
-    task: Annotated[str, Field(max_length=limits.TASK_CHARS), AfterValidator(_check_task)]
+    task: Annotated[str, Field(max_length=limits.TASK_CHARS), AfterValidator(check_not_blank)]
     """What the agent is asked to do."""
     id: Name | None = None
     """Your own name for the run. A repeat gives the same run."""
@@ -91,7 +91,7 @@ class Finish(_Request):
 class TaskCall(_Request):
     task: Name
     """Your own name for the task, such as "ticket-4711". It is the id of the task's run."""
-    text: Annotated[str, Field(max_length=limits.TASK_CHARS), AfterValidator(_check_task)] | None = None
+    text: Annotated[str, Field(max_length=limits.TASK_CHARS), AfterValidator(check_not_blank)] | None = None
     """What the person asked for. The task's first call sets it."""
     agent: Name | None = None
     """One of the config's agents, if not the usual one."""
@@ -370,7 +370,7 @@ class Ingest(_Request):
 
 
 class Search(_Request):
-    query: Annotated[str, Field(max_length=limits.NOTE_CHARS), AfterValidator(_check_task)]
+    query: Annotated[str, Field(max_length=limits.NOTE_CHARS), AfterValidator(check_not_blank)]
     """What to look for."""
     collection: Name | None = None
     """The collection to search. All that you may read, if not given."""
@@ -407,7 +407,7 @@ class MarkRead(_Request):
 
 
 class Answer(_Request):
-    answer: Annotated[Note, AfterValidator(_check_task)]
+    answer: Annotated[Note, AfterValidator(check_not_blank)]
     """Your answer."""
     step: Annotated[int, Field(ge=0, le=limits.STEPS_PER_RUN)] | None = None
     """The question's step, so that a late answer cannot meet a later question."""
@@ -425,10 +425,10 @@ class Remember(_Request):
     """One of your threads."""
     id: Name | None = None
     """The entry to correct."""
-    name: Annotated[Name, AfterValidator(_check_task)] | None = None
+    name: Annotated[Name, AfterValidator(check_not_blank)] | None = None
     """In place of `id`: what the subject is, such as "customer"."""
     value: Annotated[
-        str, Field(max_length=limits.TARGET_CHARS, pattern=_ONE_LINE), AfterValidator(_check_task)
+        str, Field(max_length=limits.TARGET_CHARS, pattern=_ONE_LINE), AfterValidator(check_not_blank)
     ]
     """What the thread is to remember."""
 

@@ -24,7 +24,7 @@ def tracer_for(engine: Engine, tx: Transaction, run: RunRow) -> Tracer:
     if known := engine.tracers.get(key):
         seq, tracer = known
         tracer = _extended(
-            engine, tx, tracer, run, runs.steps_since(tx, run.id, seq, run.event_seq, _ADD_EVIDENCE)
+            engine, tx, tracer, runs.steps_since(tx, run.id, seq, run.event_seq, _ADD_EVIDENCE)
         )
     else:
         tracer = Tracer(*evidence_in(memory.given_to(tx, run)))
@@ -32,7 +32,7 @@ def tracer_for(engine: Engine, tx: Transaction, run: RunRow) -> Tracer:
         for each in (run, *behind):
             said = [str(tx.read_content(each.request).get(name) or "") for name in ("task", "note")]
             steps = runs.steps_since(tx, each.id, 0, each.event_seq, _ADD_EVIDENCE)
-            tracer = _extended(engine, tx, tracer.extended(said, []), each, steps)
+            tracer = _extended(engine, tx, tracer.extended(said, []), steps)
     if not known or known[0] < run.event_seq:
         engine.tracers.put(key, (run.event_seq, tracer), tracer.size)
     return tracer
@@ -58,9 +58,7 @@ def with_doubts(tracer: Tracer, pins: Sequence[Pin]) -> list[Pin]:
     return [pin.model_copy(update={"doubtful": pin.doubtful or is_doubtful(pin)}) for pin in pins]
 
 
-def _extended(
-    engine: Engine, tx: Transaction, tracer: Tracer, run: RunRow, steps: Sequence[StepRow]
-) -> Tracer:
+def _extended(engine: Engine, tx: Transaction, tracer: Tracer, steps: Sequence[StepRow]) -> Tracer:
     actions = runs.actions_behind(tx, [step for step in steps if step.kind is StepKind.WRITE])
     contents = [content for step in steps for content in (step.call, step.outcome)]
     tx.preload([*contents, *(action.outcome for action in actions.values())])

@@ -86,7 +86,7 @@ def admit(
     roles: Sequence[str],
     *,
     carried: bool,
-) -> Person:
+) -> None:
     """Store a user whom the provider has signed in. A name belongs to the first account to use it.
 
     `carried`: some of this is taken from an earlier sign-in, and is no newer than that.
@@ -101,7 +101,6 @@ def admit(
     said = {"claims": claims} if claims else None
     data: JsonObject = {"roles": vouched["roles"], "claimed": sorted(claims)}
     locked.record("signed_in", said, actor=name, **data | ({"carried": True} if carried else {}))
-    return person(tx, name)
 
 
 def erase_fields(tx: Transaction, name: str) -> None:

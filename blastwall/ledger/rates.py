@@ -13,7 +13,6 @@ from blastwall.ledger.tables import actions
 from blastwall.ledger.transaction import Transaction
 from blastwall_client.states import UNSENT, ActionState
 
-_LOCK = Prepared(select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name"), 0))))
 _SENT = select(func.count()).where(
     actions.c.tool == bindparam("tool"),
     actions.c.sent_at > bindparam("since"),
@@ -24,7 +23,7 @@ _SENT_BY_ALL, _SENT_BY = Prepared(_SENT), Prepared(_SENT.where(actions.c.request
 
 def lock(tx: Transaction, tool: str, user: str | None) -> None:
     """Keep others from charging this rate until the transaction ends. With no user, the total rate."""
-    _LOCK.value(tx.connection, name=f"rate {tool} {user or '*'}")
+    tx.lock_name(f"rate {tool} {user or '*'}")
 
 
 def used(tx: Transaction, tool: str, user: str | None, rate: Rate) -> int:

@@ -14,7 +14,6 @@ from blastwall.ledger.tables import actions
 from blastwall.ledger.transaction import Transaction
 from blastwall_client.states import ActionState
 
-_LOCK = Prepared(select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name"), 0))))
 _USES = Prepared(
     select(*actions.c["id", "state", "exclusive", "lands_by", "in_use_until"]).where(
         (actions.c.record == any_(bindparam("names")))
@@ -93,7 +92,7 @@ def assign_system(tx: Transaction, tool: str, system: str) -> None:
 
 def _lock(tx: Transaction, system: str, names: list[str]) -> None:
     for name in names:
-        _LOCK.value(tx.connection, name=f"record {system} {name}")
+        tx.lock_name(f"record {system} {name}")
 
 
 def _use(

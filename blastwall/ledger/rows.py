@@ -68,11 +68,11 @@ class RunRow:
     thread: str | None = None
     client_id: str | None = None
     continues: str | None = None
-    """The handed-off run that this one takes up."""
+    """The run that this one takes up: one that was handed off, or a task's that closed as idle."""
     dry_run: bool = False
     request: Content
     terms: JsonObject = field(default_factory=dict)
-    """The agent's budget and `on_failure` when the run began."""
+    """The agent's budget and `on_failure` when the run began, and what only some kinds of run have."""
     status: RunStatus = RunStatus.RUNNING
     ending: StopReason | None = None
     """Set as soon as the run must stop. It closes later, once nothing is in flight or left to roll back."""

@@ -151,7 +151,7 @@ def system_events(
     return tx.rows(EventRow, query.order_by(event.seq.desc()).limit(limit))
 
 
-def earlier_in_thread(tx: Transaction, run: RunRow, most: int = limits.RUNS_RECALLED) -> list[RunRow]:
+def earlier_in_thread(tx: Transaction, run: RunRow, most: int) -> list[RunRow]:
     """Newest first."""
     thread = Selection(user=run.requester, thread=run.thread, kind=RunKind.AGENT)
     return find_runs(tx, thread, run.id, most) if run.thread else []

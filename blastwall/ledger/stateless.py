@@ -17,7 +17,7 @@ MARK = "stateless"
 
 def lock_latest(tx: Transaction, user: str, agent: str, thread: str | None) -> str | None:
     """Their newest such run of this agent and thread. Nobody else opens one until the transaction ends."""
-    tx.connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(f"{MARK} {user}", 0))))
+    tx.lock_name(f"{MARK} {user}")
     in_thread = runs.c.thread.in_(tx.with_pseudonyms(thread)) if thread else runs.c.thread.is_(None)
     theirs = select(runs.c.id).where(
         runs.c.requester == user, runs.c.agent == agent, in_thread, runs.c.terms.has_key(MARK)

@@ -21,8 +21,9 @@ from blastwall.ledger.writes import Writes
 
 _Row = TypeVar("_Row")
 
-_SALT_BYTES = 16
+SALT_BYTES = 16
 _NOW = Prepared(select(func.clock_timestamp()))
+_LOCK = Prepared(select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name"), 0))))
 _CONTENTS = Prepared(
     select(*tables.contents.c["hash", "body"]).where(
         tables.contents.c.hash == any_(bindparam("hashes", type_=ARRAY(Text)))
@@ -32,7 +33,7 @@ _CONTENTS = Prepared(
 
 def text_of(body: bytes) -> str:
     """A stored content's JSON."""
-    return body[_SALT_BYTES:].decode()
+    return body[SALT_BYTES:].decode()
 
 
 class Transaction:
@@ -86,6 +87,10 @@ class Transaction:
             self._writes.update(table, vars(row), changes)
         return changed(row, **changes)
 
+    def lock_name(self, name: str) -> None:
+        """Wait until no other transaction holds this name, and hold it until this one ends."""
+        _LOCK.value(self.connection, name=name)
+
     def pseudonym(self, text: str) -> str:
         return pseudonyms.pseudonym(self._pseudonym_key, text)
 
@@ -100,7 +105,7 @@ class Transaction:
         """Store content once. The salt keeps its hash from giving away short content after erasure."""
         value = redact_long(value)
         text = json.dumps(value, separators=(",", ":"))
-        body = secrets.token_bytes(_SALT_BYTES) + text.encode()
+        body = secrets.token_bytes(SALT_BYTES) + text.encode()
         content = hashlib.sha256(body).hexdigest()
         self._new_contents[content] = {"hash": content, "chain": chain, "body": body}
         self._opened[content] = value
@@ -122,11 +127,14 @@ class Transaction:
         missing = {content for content in contents if content and content not in self._opened}
         if not missing:
             return
-        bodies = {
-            row["hash"]: row["body"] for row in _CONTENTS.rows(self._connection, {"hashes": list(missing)})
-        }
+        bodies = self.bodies_of(missing)
         for content in missing:
             self._opened[content] = json.loads(text_of(body)) if (body := bodies.get(content)) else {}
+
+    def bodies_of(self, contents: Iterable[Content]) -> dict[Content, bytes | None]:
+        """As stored, with their salt. None for one that has been erased."""
+        found = _CONTENTS.rows(self._connection, {"hashes": list(contents)})
+        return {row["hash"]: row["body"] for row in found}
 
     def append(self, chain: str, head: tuple[int, str], **fields: Any) -> tuple[int, str]:
         """Add an event to a chain that this transaction has locked, and return the new head."""

@@ -56,8 +56,7 @@ def outcome_of(tx: Transaction, step: StepRow, action: ActionRow | None) -> Outc
         return read_outcome(tx.read_content(step.outcome))
     error = None
     if action.state in NEVER_HAPPENED or action.state is ActionState.UNKNOWN:
-        reasons = tx.read_content(action.note).get("reasons", [])
-        error = error_of(action.state, [Notice(**reason) for reason in reasons])
+        error = error_of(action.state, runs.reasons_of(tx, action))
     return Outcome(
         result=tx.read_content(action.outcome).get("receipt"),
         error=error,

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import Column, DateTime, ForeignKey, Index, Table, Text, exists, func, select, union_all
+from sqlalchemy import Column, DateTime, ForeignKey, Index, Table, Text, exists, select, union_all
 from sqlalchemy.dialects.postgresql import insert
 
 from blastwall.domain.durations import Rate
@@ -27,7 +27,7 @@ schedules = Table("schedules", metadata, Column("trigger", Text, primary_key=Tru
 
 
 def lock(tx: Transaction, trigger: str) -> None:
-    tx.connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(f"trigger {trigger}", 0))))
+    tx.lock_name(f"trigger {trigger}")
 
 
 def run_of(tx: Transaction, trigger: str, delivery: str) -> str | None:
@@ -91,5 +91,5 @@ def note_schedules(tx: Transaction, names: Collection[str]) -> Sequence[str]:
     return tx.connection.execute(others).scalars().all()
 
 
-def forget_schedules(tx: Transaction, names: Collection[str]) -> None:
-    tx.connection.execute(schedules.delete().where(schedules.c.trigger.in_(names)))
+def forget_schedule(tx: Transaction, name: str) -> None:
+    tx.connection.execute(schedules.delete().where(schedules.c.trigger == name))

@@ -65,13 +65,11 @@ class _Conditions:
 
 
 class Policy:
-    def __init__(
-        self, text: str, source: str = "policy", *, published: bool = False, env: str | None = None
-    ) -> None:
+    def __init__(self, text: str, *, published: bool = False, env: str | None = None) -> None:
         """A policy that was `published` is a record of what held, so no later check refuses it."""
         parsed = parse_policy(text)
         if not published:
-            refuse_if_broken(parsed.problems, source)
+            refuse_if_broken(parsed.problems, "policy")
         self.env = env
         self.now: datetime | None = None
         self.quorums = parsed.quorums

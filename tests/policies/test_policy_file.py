@@ -84,7 +84,7 @@ def test_a_policy_reads_the_same_however_it_was_saved(how, tmp_path):
 def test_a_broken_line_refuses_the_file_and_is_named(line, cause):
     for text, number in ((f"{CLEAN}{line}", 4), (f"{line}\n{CLEAN}", 1)):
         with pytest.raises(ConfigError, match=f"line {number}") as refusal:
-            Policy(text, "policy.csv")
+            Policy(text)
         assert cause in refusal.value.message
 
 

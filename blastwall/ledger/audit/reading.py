@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from sqlalchemy import Text, any_, bindparam, func, select, union
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import bindparam, func, select, union
 
 from blastwall.domain.audit import Checkpoint, Export
 from blastwall.ledger import controls, runs, search, tables
@@ -25,9 +24,6 @@ _SEALS = (
     select(seals)
     .where(seals.c.chain == bindparam("chain"), seals.c.checkpoint <= bindparam("latest"))
     .order_by(seals.c.checkpoint, seals.c.position)
-)
-_BODIES = select(*tables.contents.c["hash", "body"]).where(
-    tables.contents.c.hash == any_(bindparam("hashes", type_=ARRAY(Text)))
 )
 
 
@@ -113,10 +109,7 @@ def _open(
 
 def _page(chain: str, after_seq: int, tx: Transaction) -> list[Entry]:
     rows = search.events_of(tx, chain, after_seq, _AT_ONCE, _PAGE_BYTES)
-    hashes = [content for row in rows for content in row.contents]
-    bodies: dict[str, bytes | None] = (
-        dict(tx.connection.execute(_BODIES, {"hashes": hashes}).all()) if hashes else {}
-    )
+    bodies = tx.bodies_of(content for row in rows for content in row.contents) if rows else {}
     return [
         Entry(**vars(row) | {"contents": [Piece.of(each, bodies.get(each)) for each in row.contents]})
         for row in rows

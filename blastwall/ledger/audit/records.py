@@ -12,12 +12,12 @@ from pydantic import Field
 from blastwall.domain.audit import Checkpoint, Exact, Instant, PublicKey
 from blastwall.domain.values import Json, JsonObject, canonical
 from blastwall.ledger.audit.signing import Signer
+from blastwall.ledger.transaction import SALT_BYTES
 
 ERASED = "erased"
 """The event that accounts for missing content: that of its `hashes`, or else all before it in the chain."""
 LONGEST_COMMIT = timedelta(minutes=10)
 """How long after its time an event may still commit. Too short a value calls a slow one backdated."""
-_SALT_BYTES = 16
 
 
 class Header(Exact):
@@ -82,7 +82,7 @@ class Piece(Exact):
     def of(cls, content: str, body: bytes | None) -> Self:
         if body is None:
             return cls(hash=content)
-        salt, text = body[:_SALT_BYTES].hex(), body[_SALT_BYTES:].decode(errors="replace")
+        salt, text = body[:SALT_BYTES].hex(), body[SALT_BYTES:].decode(errors="replace")
         with suppress(ValueError, RecursionError):
             if _spelled(value := json.loads(text)) == text:
                 return cls(hash=content, salt=salt, value=value)
@@ -94,7 +94,7 @@ class Piece(Exact):
             return self.value is None and self.text is None
         try:
             salt, text = bytes.fromhex(self.salt), _spelled(self.value) if self.text is None else self.text
-            is_plain = len(salt) == _SALT_BYTES and None in (self.value, self.text)
+            is_plain = len(salt) == SALT_BYTES and None in (self.value, self.text)
             return is_plain and hashlib.sha256(salt + text.encode()).hexdigest() == self.hash
         except ValueError:
             return False

@@ -33,7 +33,7 @@ class Schedules:
                 raise (Place("triggers") / name).error(error.message) from None
         for name in dropped:
             await schedules.drop(starter, name)
-            await ledger.transact(partial(triggers.forget_schedules, names=[name]))
+            await ledger.transact(partial(triggers.forget_schedule, name=name))
 
     async def tick(self, tick: Tick) -> str:
         """Fire the trigger and return the outcome's code. A repeat for the same time starts no run."""
