@@ -103,6 +103,12 @@ class RunRow:
         return self.status.is_open and self.ending in (None, StopReason.ANSWERED)
 
     @property
+    def is_unresolved(self) -> bool:
+        """Whether it is on the list of what needs attention. Only an agent's run can be settled."""
+        is_hand_off = self.kind is RunKind.AGENT and self.status is RunStatus.HANDED_OFF
+        return is_hand_off and not (self.settled or self.dry_run)
+
+    @property
     def nature(self) -> JsonObject:
         """For its first event. Without the thread: that may name a person, and event data is never erased."""
         return {"agent": self.agent, "planner": self.planner, "dry_run": self.dry_run}

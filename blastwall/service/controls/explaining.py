@@ -13,6 +13,7 @@ from blastwall.engine.vault import Keyring
 from blastwall.ledger import controls, people, runs
 from blastwall.ledger.snapshots import gate_inputs
 from blastwall.ledger.transaction import Transaction
+from blastwall.policies import turns
 from blastwall.policies.gate import gate
 from blastwall.policies.policy import Policy
 from blastwall.policies.reads import explain_read
@@ -40,8 +41,8 @@ async def explain(caller: Caller, request: Explain) -> Explanation:
     elif not gate(policy, proposal, facts).forbids:
         proposal = await _preview(caller, tool, request, facts)
     if request.args and (amount := tool.amount_of(proposal.args)) is not None:
-        totals = dict.fromkeys(("run", "target", "day"), f"{amount:f}")  # As if nothing had been spent.
-        proposal = proposal.model_copy(update={"totals": totals})
+        # As if nothing had been spent.
+        proposal = turns.with_totals(proposal, amount, turns.share_of_totals([], proposal.target or ""))
     verdict = gate(policy, proposal, facts)
     return Explanation(
         user=user.name, tool=tool.name, target=proposal.target, verdict=verdict, policy_version=version

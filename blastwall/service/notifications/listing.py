@@ -11,7 +11,7 @@ from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access, scan
 from blastwall.service.runs.showing import page_of, show_notification
 from blastwall_client.errors import NotFound
-from blastwall_client.states import NEVER_HAPPENED, UNDO_STUCK, ActionState, RunStatus
+from blastwall_client.states import NEVER_HAPPENED, UNDO_STUCK, ActionState
 from blastwall_client.views import Notification, Page, Unread
 
 
@@ -86,7 +86,7 @@ def _add_write(shown: Notification, access: Access, action: ActionRow) -> None:
 
 def _add_run(shown: Notification, tx: Transaction, row: NotificationRow, run: RunRow) -> None:
     if row.kind.startswith("run_"):
-        shown.state, shown.is_open = run.status, run.status is RunStatus.HANDED_OFF and not run.settled
+        shown.state, shown.is_open = run.status, run.is_unresolved
     elif row.kind == "undo_stuck":
         shown.is_open = any(action.state in UNDO_STUCK for action in runs.concerned_by(tx, run))
     elif row.kind == "question_asked":

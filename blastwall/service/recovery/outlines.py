@@ -14,7 +14,7 @@ from blastwall.policies.rules import Verb
 from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.notifications.listing import mailbox_of
-from blastwall_client.states import TOUCHED, ActionState, RunKind, RunStatus
+from blastwall_client.states import TOUCHED, ActionState
 from blastwall_client.views import Outline
 
 _MOST_NAMED = 5
@@ -30,7 +30,7 @@ async def outline(caller: Caller, which: str) -> Outline | None:
             is_due = action.is_unresolved and outliner.concerns(action)
             return outliner.outline(action) if is_due or mailbox.mentions(action.run_id, action.id) else None
         if run := runs.run(tx, which):
-            is_due = _is_unsettled(run) and outliner.concerns(run)
+            is_due = run.is_unresolved and outliner.concerns(run)
             return outliner.outline(run) if is_due or mailbox.mentions(run.id) else None
         return None
 
@@ -69,7 +69,7 @@ class Outliner:
             target=action.target if action and action.state in TOUCHED and self._owns(action) else None,
             user=row.requester,
             state=row.state if isinstance(row, ActionRow) else row.status,
-            needs_attention=row.is_unresolved if isinstance(row, ActionRow) else _is_unsettled(row),
+            needs_attention=row.is_unresolved,
             at=row.created_at,
             who_can=self.who_can(row),
         )
@@ -106,9 +106,3 @@ class Outliner:
     def _deciders(self) -> list[Person]:
         policy = self._access.policy
         return [user for user in policy.everybody(people.everybody(self._tx)) if reaches_others(policy, user)]
-
-
-def _is_unsettled(run: RunRow) -> bool:
-    return (
-        run.kind is RunKind.AGENT and run.status is RunStatus.HANDED_OFF and not (run.settled or run.dry_run)
-    )
