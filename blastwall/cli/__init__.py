@@ -95,9 +95,8 @@ app.add_typer(controls.policy, name="policy", rich_help_panel="Controls")
 
 
 def main() -> None:
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # A name that the terminal cannot show must not end a command.
+    # A name that the terminal cannot show must not end a command.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="blastwall")

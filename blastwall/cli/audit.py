@@ -58,7 +58,7 @@ def export(
     from blastwall.cli.rendering.lines import say
 
     chosen = file_format or (_Format.CSV if to.suffix.lower() == ".csv" else _Format.JSONL)
-    span = {"since": options.parse_time(since, "--since"), "until": options.parse_time(until, "--until")}
+    span = options.parse_span(since, until)
     save_private(to, client().audit_export(run=run or run_option, format=chosen.value, **span))
     say(f"Wrote {to}. To check it: blastwall audit verify {to} --key KEY")
 
@@ -79,7 +79,7 @@ def report(
 ) -> None:
     """Write one row for each write: requester, approvers, amount, rule, outcome and undo."""
     chosen = file_format or (_Format.JSONL if to and to.suffix.lower() == ".jsonl" else _Format.CSV)
-    span = {"since": options.parse_time(since, "--since"), "until": options.parse_time(until, "--until")}
+    span = options.parse_span(since, until)
     chunks = client().audit_report(run=run or run_option, format=chosen.value, **span)
     if to:
         save_private(to, chunks)
@@ -172,7 +172,7 @@ def controls(since: Since = None, until: Until = None, as_json: AsJson = False) 
     """List what should never have happened. Exits with 1 if anything did."""
     from blastwall.cli.rendering.audit import print_controls
 
-    span = {"since": options.parse_time(since, "--since"), "until": options.parse_time(until, "--until")}
+    span = options.parse_span(since, until)
     report = client().audit_controls(**span)
     output(report, as_json, print_controls)
     if report.breaches:
@@ -190,7 +190,7 @@ def changes(
     """List past halts, promotions and changes of the policy, newest first."""
     from blastwall.cli.rendering.audit import print_changes
 
-    span = {"since": options.parse_time(since, "--since"), "until": options.parse_time(until, "--until")}
+    span = options.parse_span(since, until)
     output(client().audit_changes(about=about, tool=tool, **span), as_json, print_changes)
 
 

@@ -149,7 +149,7 @@ def simulate(
     from blastwall.domain import limits
     from blastwall.infra.text_files import read_text
 
-    span = {"since": options.parse_time(since, "--since"), "until": options.parse_time(until, "--until")}
+    span = options.parse_span(since, until)
     output(client().simulate(read_text(file, limits.POLICY_BYTES), **span), as_json, print_simulation)
 
 

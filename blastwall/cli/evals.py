@@ -57,7 +57,7 @@ def stats(
     """Count how live runs went: endings, missteps, writes, routes, hops, tokens and cost."""
     from blastwall.cli.rendering.evals import print_stats
 
-    span = {"since": options.parse_time(since, "--since"), "until": options.parse_time(until, "--until")}
+    span = options.parse_span(since, until)
     output(client().stats(user=user, agent=agent, **span), as_json, print_stats)
 
 

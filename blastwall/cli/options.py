@@ -71,21 +71,21 @@ def confirm(question: str, *, yes: bool, preview: Callable[[], object] = lambda:
     typer.confirm(question, abort=True, err=True)
 
 
-def parse_time(text: str | None, option: str) -> datetime | None:
+def parse_span(since: str | None, until: str | None) -> dict[str, datetime | None]:
     from blastwall.domain.durations import end_of
+
+    start, end = parse_time(since, "--since"), parse_time(until, "--until")
+    # It would match nothing, and "nothing to undo" would pass for an all-clear.
+    if start and start > datetime.now().astimezone():
+        raise InvalidInput(f"--since: {start:%Y-%m-%d %H:%M %Z} is in the future. {_TIMES}")
+    return {"since": start, "until": end_of(until, end) if until and end else None}
+
+
+def parse_time(text: str | None, option: str) -> datetime | None:
+    from blastwall.domain.durations import parse_duration
 
     if text is None:
         return None
-    instant = _instant(text, option)
-    # It would match nothing, and "nothing to undo" would pass for an all-clear.
-    if option == "--since" and instant > datetime.now().astimezone():
-        raise InvalidInput(f"--since: {instant:%Y-%m-%d %H:%M %Z} is in the future. {_TIMES}")
-    return end_of(text, instant) if option == "--until" else instant
-
-
-def _instant(text: str, option: str) -> datetime:
-    from blastwall.domain.durations import parse_duration
-
     now = datetime.now().astimezone()
     with suppress(ValueError, OverflowError):
         return datetime.fromisoformat(text).astimezone()

@@ -110,7 +110,7 @@ def runs(
     """List runs, newest first. With --tool or --target, also the writes that match."""
     from blastwall.cli.rendering.runs import print_runs
 
-    span = {"since": options.parse_time(since, "--since"), "until": options.parse_time(until, "--until")}
+    span = options.parse_span(since, until)
     chosen = {"id": own_id, "user": user, "tool": tool, "target": target, "status": status, "kind": kind}
     found = client().runs(limit=limit, agent=agent, previews=previews, **chosen, **span)
     output(found, as_json, lambda found: print_runs(found, tool, target, cut=len(found) == limit))

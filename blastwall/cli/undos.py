@@ -14,9 +14,8 @@ if TYPE_CHECKING:
     from blastwall_client.views import Run
 
 _ACTION_PREFIX = "act_"
-_WRITES_A_SECOND = (
-    200  # Asking costs the server more the longer the list, so a long undo is asked less often.
-)
+# Asking costs the server more the longer the list, so a long undo is asked less often.
+_WRITES_A_SECOND = 200
 
 
 def undo(
@@ -63,8 +62,7 @@ def undo(
         "status": status,
         "target": target,
         "system": system,
-        "since": options.parse_time(since, "--since"),
-        "until": options.parse_time(until, "--until"),
+        **options.parse_span(since, until),
         "leave_out": leave_out,
         "preview": preview,
         "merge": merge,
