@@ -82,6 +82,11 @@ async def _as_json(scope: Scope, receive: Receive) -> Receive:
     body = (await read_body(Request(scope, receive), limits.REQUEST_BYTES)).strip() or b"{}"
     parse_json(body, "the request", limits.REQUEST_BYTES)
     MutableHeaders(scope=scope)["content-type"] = "application/json"
+    return replaying(body, receive)
+
+
+def replaying(body: bytes, receive: Receive) -> Receive:
+    """Gives a body that has been read to whoever reads the request next."""
     unread = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:

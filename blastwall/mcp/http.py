@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.requests import Request
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
-from blastwall.api.intake import read_body
+from blastwall.api.intake import read_body, replaying
 from blastwall.domain import limits
 from blastwall.mcp.server import SILENT_SECONDS, server_for
 from blastwall.service.access.caller import Caller
@@ -19,11 +19,6 @@ async def answer(caller: Caller, scope: Scope, receive: Receive, send: Send) -> 
     request = Request(scope, receive)
     body = await read_body(request, limits.REQUEST_BYTES)
     streams = "text/event-stream" in request.headers.get("accept", "") and _needs_a_stream(caller, body)
-    unread: list[Message] = [{"type": "http.request", "body": body}]
-
-    async def replay() -> Message:
-        return unread.pop() if unread else await receive()
-
     home = urlsplit(caller.engine.settings.link(""))
     # A proxy may pass any Host. A page that rebinds a name to this port has neither our origin nor a token.
     security = TransportSecuritySettings(
@@ -37,7 +32,7 @@ async def answer(caller: Caller, scope: Scope, receive: Receive, send: Send) -> 
         max_request_body_size=limits.REQUEST_BYTES,
     )
     async with manager.run():
-        await manager.handle_request(scope, replay, send)
+        await manager.handle_request(scope, replaying(body, receive), send)
 
 
 def _needs_a_stream(caller: Caller, body: bytes) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from blastwall.domain.people import is_role
+from blastwall.domain.verdicts import IRREVERSIBLE
 from blastwall.engine.receipts import STANDING
 from blastwall.ledger.chat import MessageRow
 from blastwall.service.approvals.chat_decisions import version_of
@@ -103,7 +104,7 @@ def _why_not_asked(context: MessageContext, waiting: Sequence[Action]) -> str | 
 
 
 def _terms(context: MessageContext, waiting: Sequence[Action]) -> Block:
-    undoable = all(action.undoable and action.tier < 3 for action in waiting)
+    undoable = all(action.undoable and action.tier < IRREVERSIBLE for action in waiting)
     parts = [f"Tier {max(a.tier for a in waiting)}", "Can be undone" if undoable else "Cannot be undone"]
     if any(action.escalated for action in waiting):
         parts.append("Escalated")

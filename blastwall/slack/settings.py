@@ -10,9 +10,9 @@ from pydantic import AfterValidator, Field, StrictBool
 from blastwall.domain.people import ROLE_PREFIX, is_role
 from blastwall.infra.config_tables import Place
 from blastwall.infra.settings import Section, secret
+from blastwall_client.http import is_loopback
 
 _PLACE = Place("slack")
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 def _check_role(role: str) -> str:
@@ -29,10 +29,8 @@ def _check_channel(channel: str) -> str:
 
 def _check_base_url(url: str) -> str:
     parts = urlsplit(url)
-    if not parts.hostname or parts.scheme not in (
-        "https",
-        "http" if parts.hostname in _LOOPBACK else "https",
-    ):
+    schemes = ("https", "http") if is_loopback(parts.hostname or "") else ("https",)
+    if not parts.hostname or parts.scheme not in schemes:
         raise ValueError(
             "must begin with https://, or with http:// on loopback, as the tokens are sent to it"
         )

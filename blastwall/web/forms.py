@@ -5,9 +5,8 @@ from urllib.parse import parse_qsl
 from python_multipart.exceptions import FormParserError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.types import Message
 
-from blastwall.api.intake import read_body
+from blastwall.api.intake import read_body, replaying
 from blastwall.web.cookies import proves
 from blastwall.web.page_request import PageRequest
 from blastwall_client.errors import Forbidden, InvalidInput
@@ -49,11 +48,8 @@ def is_foreign(request: PageRequest) -> bool:
 
 
 async def _parts(request: PageRequest, body: bytes) -> list[tuple[str, str]]:
-    async def replay() -> Message:
-        return {"type": "http.request", "body": body}
-
-    fields = []
-    async with Request(request.http.scope, replay).form(max_files=_MOST_FILES) as form:
+    fields, unread = [], Request(request.http.scope, replaying(body, request.http.receive))
+    async with unread.form(max_files=_MOST_FILES) as form:
         for name, value in form.multi_items():
             if isinstance(value, str):
                 fields.append((name, value))

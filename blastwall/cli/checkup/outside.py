@@ -8,6 +8,7 @@ from typing import Any
 
 from blastwall.cli.checkup.findings import PATIENCE_SECONDS, Answer, Check, Status, ask, reach
 from blastwall.cli.checkup.model import round_trip
+from blastwall.connectors.hubspot import HubSpotSettings
 from blastwall.documents.settings import load_knowledge_settings
 from blastwall.infra import mail
 from blastwall.infra.settings import (
@@ -22,8 +23,6 @@ from blastwall.infra.signing import standard_webhook
 from blastwall.wiring import load_catalog
 from blastwall_client.errors import ConfigError, Unavailable
 from blastwall_client.places import CONFIG_FILE
-
-_HUBSPOT_URL = "https://api.hubapi.com"
 
 
 def checks(settings: Settings) -> Iterator[tuple[str, Check]]:
@@ -108,7 +107,7 @@ def _origins(table: dict[str, Any]) -> list[str]:
     if table["type"] == "http":
         urls = [tool["url"] for tool in table.get("tools", {}).values()]
     else:
-        urls = [table.get("url", _HUBSPOT_URL)]  # The others need theirs.
+        urls = [table.get("url", HubSpotSettings.model_fields["url"].default)]  # The others need theirs.
     return sorted({"/".join(url.partition("?")[0].split("/")[:3]) for url in urls})
 
 
