@@ -20,6 +20,7 @@ from blastwall_client.errors import Forbidden, InvalidInput, NotFound, Stale
 from blastwall_client.states import PlannerKind
 
 _ANSWER_CHARS = 2_000
+_DRY_RUN_SECONDS = 900  # Its own budget ends it sooner, unless no worker is up.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +31,6 @@ class Evaluation:
     """Also for the tasks that have a recording."""
     repeats: int = 1
     at_once: int = 4
-    patience: float = 900
-    """Seconds to wait for one dry run. Its own budget ends it sooner, unless no worker is up."""
 
     def run(self, cases: Sequence[Case], on_attempt: Callable[[], None] = lambda: None) -> Result:
         schemas = {tool.name: tool.arguments for tool in self.api.tools()}
@@ -108,9 +107,9 @@ class Evaluation:
             trace = self.api.rehearse(ReplayRequest(assignment=task.assignment, variation=varied, live=True))
             return trace.dry_run, trace
         run = self.api.start(task.task, agent=varied.agent or task.agent, planner=planner, dry_run=True)
-        if self.api.wait(run.id, self.patience).status.is_open:
+        if self.api.wait(run.id, _DRY_RUN_SECONDS).status.is_open:
             self.api.cancel(run.id)
-            raise Stale(f"{run.id} had not ended after {self.patience:g} seconds, and was cancelled")
+            raise Stale(f"{run.id} had not ended after {_DRY_RUN_SECONDS} seconds, and was cancelled")
         return run.id, self.api.recording(run.id).course
 
 

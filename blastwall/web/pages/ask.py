@@ -41,7 +41,24 @@ class _Upload(BaseModel):
 
 @pages.get("/ask")
 async def show(request: PageRequest) -> Response:
-    return await _thread_page(request)
+    caller, thread = request.caller, request.parse(_Place, "thread").thread or new_id("thr")
+    chosen = request.parse(RunFilter, "cursor", thread=thread, user=request.user, limit=_RUNS_A_PAGE)
+    found = await lookups.find_runs(caller, chosen, accounts=True)
+    runs = found.items[::-1]
+    followed = [run for run in runs if run.status.is_open or run is runs[-1]]
+    return request.page(
+        "ask",
+        thread=thread,
+        threads=(await threads.threads(caller)).items,
+        runs=runs,
+        earlier=found.next,
+        steps={run.id: (await lookups.trace(caller, run.id, TracePaging())).items for run in followed},
+        can=await abilities.over_actions(caller, [action.id for run in runs for action in run.actions]),
+        files=(await uploads.uploads(caller, thread)).items,
+        memory=await memory.show(caller, thread),
+        agents=list(caller.engine.agents),
+        once=new_id("ask"),
+    )
 
 
 @pages.post("/ask", max_bytes=limits.UPLOAD_BYTES + limits.REQUEST_BYTES)
@@ -131,24 +148,3 @@ async def _within(data: bytes, max_bytes: int) -> bytes:
     if len(data) > max_bytes:
         raise TooLarge(f"a file of {len(data):,} bytes is over the limit of {max_bytes:,}")
     return data
-
-
-async def _thread_page(request: PageRequest) -> Response:
-    caller, thread = request.caller, request.parse(_Place, "thread").thread or new_id("thr")
-    chosen = request.parse(RunFilter, "cursor", thread=thread, user=request.user, limit=_RUNS_A_PAGE)
-    found = await lookups.find_runs(caller, chosen, accounts=True)
-    runs = found.items[::-1]
-    followed = [run for run in runs if run.status.is_open or run is runs[-1]]
-    return request.page(
-        "ask",
-        thread=thread,
-        threads=(await threads.threads(caller)).items,
-        runs=runs,
-        earlier=found.next,
-        steps={run.id: (await lookups.trace(caller, run.id, TracePaging())).items for run in followed},
-        can=await abilities.over_actions(caller, [action.id for run in runs for action in run.actions]),
-        files=(await uploads.uploads(caller, thread)).items,
-        memory=await memory.show(caller, thread),
-        agents=list(caller.engine.agents),
-        once=new_id("ask"),
-    )
