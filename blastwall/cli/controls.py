@@ -7,6 +7,7 @@ import typer
 
 from blastwall.cli import options
 from blastwall.cli.options import Agent, Args, AsJson, Note, Since, Target, ToolName, Until, client, output
+from blastwall.domain.ids import is_action_id
 
 tools = typer.Typer(help="List the tools with their limits and standing, or change a standing.")
 policy = typer.Typer(
@@ -127,7 +128,7 @@ def explain(
     from blastwall.cli.rendering.controls import print_explanation
 
     explanation = client().explain(
-        **{"action" if subject.startswith("act_") else "tool": subject},
+        **{"action" if is_action_id(subject) else "tool": subject},
         user=user,
         agent=agent,
         args=options.parse_object(args, "--args"),

@@ -1,6 +1,5 @@
 """Commands about runs."""
 
-import re
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,7 +18,7 @@ from blastwall.cli.options import (
     client,
     output,
 )
-from blastwall.domain.ids import new_id
+from blastwall.domain.ids import is_action_id, new_id
 from blastwall_client.errors import NotFound
 from blastwall_client.states import NOT_UNDONE, PlannerKind, RunKind, RunStatus
 
@@ -131,7 +130,7 @@ def show(
 
     api = client()
     try:
-        if re.fullmatch(r"act_[0-9a-f]+", run_id):
+        if is_action_id(run_id):
             output(api.action(run_id), as_json, print_card)
             return
         seen = api.get(run_id, accounts=True)

@@ -6,6 +6,7 @@ import typer
 
 from blastwall.cli import attention, options
 from blastwall.cli.options import AsJson, Note, Since, Target, ToolName, Until, User, Yes, client, output
+from blastwall.domain.ids import is_action_id
 from blastwall_client.errors import Stale
 from blastwall_client.states import UNDO_STUCK, RunKind, RunStatus, StopReason, UndoOutcome
 
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from blastwall.client import Client
     from blastwall_client.views import Run
 
-_ACTION_PREFIX = "act_"
 # Asking costs the server more the longer the list, so a long undo is asked less often.
 _WRITES_A_SECOND = 200
 
@@ -110,7 +110,7 @@ def dismiss(
     api = client()
     if len(which) > 1:
         attention.report(api.settle(which, "dismissed", note), as_json)
-    elif which[0].startswith(_ACTION_PREFIX):
+    elif is_action_id(which[0]):
         output(api.dismiss(api.action(which[0]), note), as_json, print_state)
     elif (run := api.get(which[0])).kind is not RunKind.UNDO:
         output(api.dismiss_run(run.id, note), as_json, print_heading)
@@ -121,7 +121,7 @@ def dismiss(
 
 
 def _named(ids: list[str]) -> dict[str, Any]:
-    actions = [each for each in ids if each.startswith(_ACTION_PREFIX)]
+    actions = [each for each in ids if is_action_id(each)]
     if len(ids) == 1:
         return {"action" if actions else "run": ids[0]}
     return {"actions": actions or None, "runs": [each for each in ids if each not in actions] or None}

@@ -1,11 +1,10 @@
 """Finding runs, one run's timeline, and one record's history."""
 
-import re
-
 from starlette.responses import Response
 
 from blastwall.api.events import event_stream
 from blastwall.domain.audit import ChangeFilter
+from blastwall.domain.ids import is_action_id
 from blastwall.domain.requests import Finish, HistoryFilter, RunFilter, TracePaging
 from blastwall.service.access import abilities
 from blastwall.service.audit import changes
@@ -30,7 +29,7 @@ async def search(request: PageRequest) -> Response:
     if wanted := request.query.get("id", "").strip():
         if not wanted.isprintable():
             raise NotFound("no run has an id with a control character in it")
-        if re.fullmatch(r"act_[0-9a-f]+", wanted):
+        if is_action_id(wanted):
             return request.go(url("/actions", wanted))
         found = await lookups.find_runs(request.caller, request.parse(RunFilter, "id", limit=_RUNS_A_PAGE))
         if not found.items:
