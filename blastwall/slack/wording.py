@@ -9,6 +9,7 @@ from datetime import datetime
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.service.approvals.versions import Comparison, spelled
 from blastwall.slack.blocks import fields, literal, one_line
+from blastwall_client import views
 from blastwall_client.errors import BlastwallError
 from blastwall_client.states import ActionState, UndoOutcome
 from blastwall_client.views import AccountEntry, Action, UndoItem
@@ -48,7 +49,7 @@ class Line:
 
 
 def title_of(write: Action | UndoItem) -> str:
-    return one_line(f"{write.tool} on {write.target}" if write.target else write.tool)
+    return one_line(views.title_of(write))
 
 
 def outcome_of(action: Action) -> str:

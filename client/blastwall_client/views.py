@@ -164,6 +164,11 @@ class UndoItem(BaseModel):
     """If the write differs from its preview: `now` as that showed it."""
 
 
+def title_of(write: Action | UndoItem) -> str:
+    """Its tool and its record. It has no record before its preview, or after an erasure."""
+    return f"{write.tool} on {write.target}" if write.target else write.tool
+
+
 class UndoInfo(BaseModel):
     """How an undo was asked for, and how far it has got."""
 

@@ -5,13 +5,9 @@ from collections.abc import Sequence
 from blastwall.cli.rendering.lines import dim, say, say_change, say_fields, state, when
 from blastwall.domain.verdicts import IRREVERSIBLE
 from blastwall_client.states import ActionState
-from blastwall_client.views import Action, Change
+from blastwall_client.views import Action, Change, title_of
 
 _WRITTEN = (ActionState.APPLIED, ActionState.UNKNOWN)
-
-
-def title_of(action: Action) -> str:
-    return f"{action.tool} on {action.target}" if action.target else action.tool
 
 
 def print_state(action: Action, indent: int = 0) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from blastwall.cli.rendering.actions import print_card, print_state, title_of
+from blastwall.cli.rendering.actions import print_card, print_state
 from blastwall.cli.rendering.documents import print_citations
 from blastwall.cli.rendering.lines import Part, dim, say, state, when
 from blastwall.cli.rendering.undos import print_undo_list, print_ways_on
@@ -10,7 +10,7 @@ from blastwall.domain.targets import canonical_name
 from blastwall.domain.values import shorten
 from blastwall.policies.patterns import matches
 from blastwall_client.states import ActionState, RunKind, RunStatus, StopReason
-from blastwall_client.views import Question, Run
+from blastwall_client.views import Question, Run, title_of
 
 
 def print_heading(run: Run) -> None:

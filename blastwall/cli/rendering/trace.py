@@ -114,7 +114,7 @@ def _print_write(time: Part, event: Event) -> None:
             time,
             _BAR,
             state(data["outcome"]),
-            f" {data['tool']} on {data.get('target')}",
+            f" {data['tool']} on {data.get('target') or '?'}",
             dim(f" {data['action']}"),
         )
     else:

@@ -2,14 +2,14 @@
 
 from blastwall.cli.rendering.lines import Part, compact, dim, say, state
 from blastwall_client.states import UndoOutcome
-from blastwall_client.views import Run, UndoItem
+from blastwall_client.views import Run, UndoItem, title_of
 
 _GOES = (UndoOutcome.UNDONE, UndoOutcome.WOULD_UNDO)
 
 
 def print_undo_list(run: Run) -> None:
     for item in run.undo:
-        say(state(item.outcome), f"  {item.tool} on {item.target}  ", dim(item.action), indent=2)
+        say(state(item.outcome), f"  {title_of(item)}  ", dim(item.action), indent=2)
         if item.reason:
             say(item.reason.message, indent=4)
         if item.outcome is not UndoOutcome.STAYS:

@@ -13,7 +13,7 @@ from blastwall.web.pages.attention import or_outline
 from blastwall.web.rendering import url
 from blastwall.web.routing import Pages
 from blastwall_client.states import NEVER_HAPPENED, ActionState
-from blastwall_client.views import Action
+from blastwall_client.views import Action, title_of
 
 pages = Pages()
 
@@ -30,19 +30,19 @@ async def show(request: PageRequest, action_id: str) -> Response:
 @pages.post("/actions/{action_id}/approve")
 async def approve(request: PageRequest, action_id: str) -> Response:
     action = await decisions.approve(request.caller, action_id, request.parse(Approve, "digest", "note"))
-    said = f"Approved: {_name_of(action)}. {action.held_up.message if action.held_up else ''}".strip()
+    said = f"Approved: {title_of(action)}. {action.held_up.message if action.held_up else ''}".strip()
     if action.state is ActionState.AWAITING:
         so_far = "; ".join(quorum.text for quorum in action.quorums)
-        said = f"Your approval is counted, and {_name_of(action)} still waits. It has {so_far}."
+        said = f"Your approval is counted, and {title_of(action)} still waits. It has {so_far}."
     elif action.state in NEVER_HAPPENED:
-        said = f"You approved {_name_of(action)} before. It was not done, and is now {action.state}."
+        said = f"You approved {title_of(action)} before. It was not done, and is now {action.state}."
     return request.go(request.back(url("/actions", action.id)), said)
 
 
 @pages.post("/actions/{action_id}/reject")
 async def reject(request: PageRequest, action_id: str) -> Response:
     action = await decisions.reject(request.caller, action_id, request.parse(Reject, "digest", "note"))
-    return request.go(request.back(url("/actions", action.id)), f"Rejected: {_name_of(action)}.")
+    return request.go(request.back(url("/actions", action.id)), f"Rejected: {title_of(action)}.")
 
 
 @pages.get("/actions/{action_id}/edit")
@@ -75,7 +75,3 @@ async def edit(request: PageRequest, action_id: str) -> Response:
 def _controls(request: PageRequest, action: Action, args: JsonObject) -> list[Control]:
     card = request.caller.engine.catalog.cards.get(action.tool)
     return controls_of(args, card.schema if card else {})
-
-
-def _name_of(action: Action) -> str:
-    return f"{action.tool} on {action.target}"
