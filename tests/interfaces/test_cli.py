@@ -4,6 +4,8 @@ import sys
 import pytest
 
 from blastwall import Refused
+from blastwall.cli.rendering.undos import print_undo_list
+from blastwall_client.views import Run, UndoItem
 from tests.world import POLICY, states
 
 
@@ -82,6 +84,7 @@ def test_halt_reject_cancel_and_explain(world, as_user):
     assert (states(world.wait(run)), world.receiver.status()) == (["undone", "rejected"], "lead")
     arguments = '{"customer_id": "2", "status": "won"}'
     assert "owner == user" in as_user("ana", "policy", "explain", "set_status", "--args", arguments)
+    assert "no write tool" in as_user("ana", "policy", "explain", "act_on_ticket", "--args", "{}", status=1)
     assert "--since" in as_user("ana", "runs", "--since", "teatime", status=1)
     assert "future" in as_user("ana", "runs", "--since", "2999-01-01", status=1)
 
@@ -104,3 +107,11 @@ def test_outside_a_project_commands_say_what_is_missing(cli, tmp_path, monkeypat
     assert "BLASTWALL_URL" in cli("runs", status=1)
     (tmp_path / "other.csv").write_text(POLICY)
     assert "rules: 11" in cli("policy", "check", "other.csv")
+
+
+def test_an_undos_list_names_a_write_that_has_no_record_by_its_tool(capsys):
+    item = UndoItem(
+        action="act_1", tool="send_mail", target=None, outcome="stays", reason=None, restores=None
+    )
+    print_undo_list(Run.model_construct(undo=[item]))
+    assert capsys.readouterr().out.split() == ["stays", "send_mail", "act_1"]
