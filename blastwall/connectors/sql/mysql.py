@@ -1,5 +1,6 @@
 """What MySQL needs so that a value comes back as it was."""
 
+import math
 import struct
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -73,7 +74,10 @@ def is_lost_as_text(column: sa.Column[Any], declared: Any) -> sa.ColumnElement[b
 
 def single(number: float) -> float:
     """The nearest value that a FLOAT column holds."""
-    return float(struct.unpack("f", struct.pack("f", number))[0])
+    try:
+        return float(struct.unpack("<f", struct.pack("<f", number))[0])
+    except OverflowError:  # The largest one, rounded up to 3.403e38.
+        return math.copysign(math.inf, number)
 
 
 def shortest_single(number: float) -> float:
