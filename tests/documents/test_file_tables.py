@@ -205,6 +205,23 @@ async def test_a_figure_is_right_or_says_what_it_rests_on(open_library):
         await library.remove("docs", [name])
 
 
+async def test_tables_with_equal_totals_give_no_sum_unless_one_is_named(open_library):
+    library, head = open_library(), ["payee", "amount"]
+    january, february = [["Rent", 70], ["Gas", 20], ["Tea", 10]], [["Rent", 70], ["Gas", 25], ["Ink", 5]]
+    await put(library, "costs.xlsx", xlsx(January=[head, *january], February=[head, *february]))
+    await check_answers(
+        library,
+        {
+            "What is the total amount?": None,
+            "What is the total amount for Rent?": None,
+            "How many rows are there?": None,
+            "What is the total amount in February?": 100,
+            "What is the amount of Rent?": 70,
+            "What is the highest amount?": 70,
+        },
+    )
+
+
 async def test_an_answer_names_a_sheet_that_the_last_release_stored_as_text(open_library):
     library, planner = open_library(), RetrievalPlanner(RulesPlanner(), None)
     await put(library, "fruit.csv", FRUIT)
@@ -309,12 +326,14 @@ async def test_published_workbooks_are_answered_from_their_own_tables(open_libra
             "What was the trading operating profit of PetCare in 2022?": 1519,
             "What was the impairment of intangible assets of Zone NA in 2022?": -285,
             "What was the operating profit in 2022?": 6619,
-            "What were the total sales in 2022?": 45580,
+            "What were the total sales in 2022?": None,
+            "total sales in 2023-half-year-analyses-by-segment.xlsx, "
+            "OS-Rev.and results 30 06 2023, table 2": 45580,
             "Which segment had the highest sales in 2023?": None,
             "Which product had the highest sales in 2023?": "Powdered and Liquid Beverages",
             "How many Stanley Cups do the Maple Leafs have?": 13,
             "How many Stanley Cups have the Maple Leafs won since 67?": 0,
-            "How many teams are there?": 3,
+            "How many teams are there?": None,
             "How many operating segments are there in 2022?": 9,
             "Compare the sales of Nespresso in 2022 and 2023": None,
             "What was the margin of Nespresso in 2022?": None,

@@ -36,7 +36,7 @@ class Unsure:
     searchable: bool = False
     """The collection holds documents, so passages may help, though not with a count or a full list."""
     choices: Sequence[Understood] = ()
-    """The tables that fit equally well. If all of them give one answer, it does not matter which is meant."""
+    """The tables that fit equally well, where an answer that each gives would hold for all together too."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from blastwall.documents.queries import QUESTION_CHARS, Description
+from blastwall.documents.queries import QUESTION_CHARS, Description, Query
 from blastwall.documents.questions.interpreter import read_collections
 from blastwall.documents.questions.outcomes import NotStructured, Understood, Unsure
 from blastwall.documents.questions.table_questions import Fit, TableQuestion
@@ -51,6 +51,10 @@ def _chosen(best: list[Fit], unseen: int) -> Understood | Unsure:
     opening = (
         f"The question fits {len(choices)} tables. Add words of the title or the name of the one you mean:"
     )
-    return Unsure(
-        message="\n".join([opening, *lines]), choices=choices if len(choices) <= _MOST_CHOICES else ()
-    )
+    may_agree = len(choices) <= _MOST_CHOICES and not any(_adds_up(each.query) for each in choices)
+    return Unsure(message="\n".join([opening, *lines]), choices=choices if may_agree else ())
+
+
+def _adds_up(query: Query) -> bool:
+    """Whether tables that each give one answer may give another together, as two months' equal totals do."""
+    return query.measure in ("sum", "count") or bool(query.group_by) or (query.top or 1) > 1
