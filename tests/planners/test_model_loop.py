@@ -109,6 +109,17 @@ async def test_a_model_that_ignores_the_formats_still_searches_writes_and_is_cit
     assert (result.answer, cited(result), len(result.writes)) == (replies[-1], ["Handbook"], 1)
 
 
+async def test_an_uncited_sentence_is_listed_though_another_tool_was_used(model, loop):
+    invented = [f"Parking permit {letter * 2} is free for cyclists." for letter in "ABCDEFGHIJK"]
+    answer = "\n".join([*invented, f"Staff get 35 days of leave [{id_of('Handbook')}]."])
+    model.script(LEAVE, call("open_ticket", title="x"), answer)
+    failed, first, *_, last = (await run(loop, LEAVE)).answer.partition("Not verified:\n")[2].split("\n")
+    assert "has the figure 35" in failed
+    assert invented[0] in first
+    assert first.endswith("It may rest on a query or a tool.")
+    assert last == "… and 2 more"
+
+
 async def test_code_escalates_when_the_passages_miss_a_name(model, loop):
     task = "When does the Initech lease end?"
     model.script(task, "I could not find it.")

@@ -70,7 +70,7 @@ class _Cited:
 async def check(answer: str, sources: Mapping[str, Source], judge: Judge, computed: str = "") -> Checked:
     """A claim that cites nothing gets the passage that states it, if there is one.
 
-    `sources` is what this run retrieved, and `computed` its counts and sums, which no passage holds.
+    `sources` is what this run retrieved, and `computed` what its queries and other tools gave.
     """
     checker = _Checker(sources, computed)
     claims = claims_in(answer, sources)
@@ -98,6 +98,7 @@ class _Checker:
         self._sources = sources
         self._computed = computed
         self._cited: list[_Cited] = []
+        self._uncited: list[str] = []
         self.result = Checked()
 
     def report(self, code: str, message: str) -> None:
@@ -134,6 +135,8 @@ class _Checker:
             if overlap(each.text, quotes, titles) < _LEAST_OVERLAP:
                 each.verdict = ClaimVerdict.UNSUPPORTED
                 self.report("unsupported", f"{quoted(each.claim)} does not match the words of what it cites.")
+        for claim in self._uncited:  # Last, so that they crowd no failed claim out of a short list.
+            self._report_uncited(claim)
         for each in self._cited:
             self.result.citations += [e.source.cite(e.quote, each.claim, each.verdict) for e in each.evidence]
         if count := sum(each.verdict is ClaimVerdict.UNCHECKED for each in unjudged):
@@ -222,7 +225,14 @@ class _Checker:
         elif likely and statements.evidence_of(statements.plain(claim), *quotes[0]).fault:
             self._examine(claim, quotes[:1])
         elif len(wanted) >= _FEWEST_TERMS:
-            self.report("uncited", f"{quoted(claim)} has no citation, and I found no passage that states it.")
+            self._uncited.append(claim)
+
+    def _report_uncited(self, claim: str) -> None:
+        said = f"{quoted(claim)} has no citation, and I found no passage that states it."
+        if self._computed:  # Neither a count nor another tool's result can be cited, so this is no fault.
+            self.report("unchecked", f"{said} It may rest on a query or a tool.")
+        else:
+            self.report("uncited", said)
 
     def _joins(self, claim: str, cited: Sequence[Source]) -> bool:
         """Reports a claim that takes a part from a second document, and does not say that it is another."""

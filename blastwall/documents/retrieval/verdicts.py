@@ -29,11 +29,7 @@ async def checked(answer: str, made: Sequence[Exchange], tools: Builtins, judge:
     figures = [[result.get(name) for name in ("value", "total", "notes")] for result in results]
     others = [read.outcome.result for read in made if tools.kind_of(read.call.tool) is None]
     computed = _as_text([figures, others]) if figures or others else ""
-    result = await check(answer, retrieved(made, tools), judge, computed)
-    if computed or not any(tools.kind_of(read.call.tool) for read in made):
-        # It may rest on a count, on another tool or on no read at all, and none of those can be cited.
-        result.problems = [problem for problem in result.problems if problem.code != "uncited"]
-    return result
+    return await check(answer, retrieved(made, tools), judge, computed)
 
 
 def verdict_on(result: Checked, *, in_full: bool) -> JsonObject:
@@ -97,7 +93,8 @@ async def final(
     said, behind = caveats(answer, citations, made, tools)
     parts += said
     if problems := [f"- {problem.message}" for problem in result.problems[:_MOST_PROBLEMS]]:
-        parts.append("\n".join(["Not verified:", *problems]))
+        more = len(result.problems) - len(problems)
+        parts.append("\n".join(["Not verified:", *problems, *([f"… and {more:,} more"] if more else [])]))
     is_elsewhere = any(tools.kind_of(read.call.tool) is None for read in made)
     open_ = [e.question for e in state.ledger if e.is_open and (e.delegated or (spent and not is_elsewhere))]
     if open_:
