@@ -10,8 +10,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import Connection
-
 from blastwall.documents.destinations import Destination, check_readers, storable
 from blastwall.documents.files import FILE_BYTES
 from blastwall.documents.index.changes import start_epoch
@@ -20,6 +18,7 @@ from blastwall.documents.maintenance import Maintenance
 from blastwall.documents.models.filling import backlog
 from blastwall.documents.parts import Parts
 from blastwall.documents.queries import Condition
+from blastwall.documents.query.description import list_collections
 from blastwall.documents.results import Backlog, CollectionInfo, DocumentInfo, Found, Ingested, Opened
 from blastwall.documents.retrieval.judges import ChatJudge, Judge, LocalJudge
 from blastwall.documents.search import fetch, hybrid
@@ -128,22 +127,7 @@ class Library:
 
     async def collections(self, reader: Reader) -> list[CollectionInfo]:
         """Those in which the reader may read anything."""
-
-        def find(connection: Connection) -> list[CollectionInfo]:
-            found = listing.list_collections(reader, connection)
-            secret = restricted.secret_fields(reader, [each.name for each in found], connection)
-            return [
-                CollectionInfo(
-                    name=each.name,
-                    documents=each.documents,
-                    fields={
-                        name: spec for name, spec in each.fields.items() if (each.name, name) not in secret
-                    },
-                )
-                for each in found
-            ]
-
-        return await self.database.transact(find)
+        return await self.database.transact(partial(list_collections, reader))
 
     async def documents(
         self, reader: Reader, collection: str | None = None, *, after: int = 0, limit: int = 100

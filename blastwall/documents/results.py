@@ -89,6 +89,8 @@ class CollectionInfo(_Result):
     documents: int
     """Files and records that the reader may read."""
     fields: dict[str, FieldSpec]
+    tables: dict[str, dict[str, FieldSpec]] = {}
+    """The columns of each table within its files, by the name under which that table is queried."""
 
 
 class DocumentInfo(_Result):

@@ -4,11 +4,12 @@ import json
 
 import pytest
 
+from blastwall.cli.rendering.documents import print_collections
 from blastwall.documents.destinations import Destination
 from blastwall.documents.ingest import TableOptions
 from blastwall_client.errors import InvalidInput
 from tests.documents.query_tables import load, tools_of
-from tests.documents.support import ANA, BO, put_table
+from tests.documents.support import ANA, BO, put, put_table
 
 COUNTRIES = [
     {"name": "Norway", "population": 5},
@@ -180,9 +181,14 @@ async def test_what_a_reader_may_not_read_is_in_no_count_link_or_hint(library, c
     assert "Skeleton" not in json.dumps(revoked)
 
 
-async def test_the_columns_of_a_restricted_table_are_named_to_its_readers_alone(library):
+async def test_the_columns_of_a_restricted_table_are_named_to_its_readers_alone(library, capsys):
     await put_table(library, "desks.csv", "name,floor\nZed,3\n", "staff")
     await put_table(library, "secret.csv", "name,severance\nYan,900\n", "staff", ["ana"])
+    await put(library, "sheet.csv", "name,bonus\nYan,90\nZed,80\n", "staff", ["ana"])
+    listed = [(await library.collections(reader))[-1] for reader in (ANA, BO)]
+    assert [(each.documents, list(each.tables)) for each in listed] == [(3, ["sheet.csv"]), (1, [])]
+    print_collections(listed)
+    assert "sheet.csv: name (text), bonus (number)" in capsys.readouterr().out
     for reader in (ANA, BO):
         shown = [await library.collections(reader), await tools_of(library, reader.user)("describe")]
         assert ["severance" in str(each) for each in shown] == [reader is ANA] * 2

@@ -1,8 +1,9 @@
 """Passages, citations, collections, and what came of a file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from blastwall.cli.rendering.lines import Part, dim, say, state
+from blastwall.documents.fields import FieldSpec
 from blastwall.documents.results import CollectionInfo, Found
 from blastwall.domain.values import JsonObject, shorten
 from blastwall_client.citations import Citation, Passage
@@ -34,7 +35,9 @@ def print_collections(collections: Sequence[CollectionInfo]) -> None:
             f"  {count:,} {'document or record' if count == 1 else 'documents and records'}",
         )
         if collection.fields:
-            say(dim(", ".join(f"{name} ({spec.type})" for name, spec in collection.fields.items())), indent=2)
+            say(dim(_typed(collection.fields)), indent=2)
+        for table, columns in collection.tables.items():
+            say(f"{table}: ", dim(_typed(columns)), indent=2)
     if not collections:
         say("There is no document that you may read. `blastwall ingest` adds some.")
 
@@ -58,6 +61,10 @@ def print_ingested(file: JsonObject, *before: Part) -> None:
         say(place, problem["message"], indent=4)
     if (more := file.get("problem_count", 0) - _PROBLEMS_SHOWN) > 0:
         say(dim(f"and {more:,} more; --json lists them"), indent=4)
+
+
+def _typed(fields: Mapping[str, FieldSpec]) -> str:
+    return ", ".join(f"{name} ({spec.type})" for name, spec in fields.items())
 
 
 def _place(source: Passage | Citation) -> str:

@@ -23,6 +23,7 @@ from blastwall.documents.query.holdings import Holdings
 from blastwall.documents.query.paths import steps_from
 from blastwall.documents.query.vocabulary import MATCHES, Found
 from blastwall.documents.readers import may_read
+from blastwall.documents.results import CollectionInfo
 from blastwall.documents.spelling import WORD, words_of
 from blastwall.documents.tables import documents
 from blastwall.domain.readers import Reader
@@ -88,6 +89,21 @@ _FILLER = frozenset(
 
 _Word = tuple[str, int, int]
 """Folded, with its start and end in the question."""
+
+
+def list_collections(reader: Reader, connection: Connection) -> list[CollectionInfo]:
+    with Holdings.open(connection, reader) as holdings:
+        schemas, tables = holdings.schemas, holdings.tables
+        return [
+            CollectionInfo(
+                name=name,
+                documents=holdings.count(name),
+                fields=fields,
+                tables={own: schemas[own] for own, table in tables.items() if table.collection == name},
+            )
+            for name, fields in schemas.items()
+            if name not in tables
+        ]
 
 
 def describe_collections(connection: Connection, reader: Reader, question: str) -> Description:

@@ -17,7 +17,7 @@ from blastwall.documents.readers import may_read
 from blastwall.documents.results import Found
 from blastwall.documents.settings import UPLOADS_PREFIX
 from blastwall.documents.store.chunking import indexed_text
-from blastwall.documents.store.listing import list_collections
+from blastwall.documents.store.listing import collection_names
 from blastwall.documents.store.sql import among
 from blastwall.documents.tables import chunks, documents
 from blastwall.domain.readers import Reader
@@ -195,7 +195,7 @@ async def _in_other_spelling(
     parts: Parts, reader: Reader, query: str, collection: str, where: Sequence[Condition], limit: int
 ) -> Found | None:
     """After a search that found nothing: forgive the collection's case, or say that there is none such."""
-    names = [each.name for each in await parts.database.transact(partial(list_collections, reader))]
+    names = await parts.database.transact(partial(collection_names, reader))
     if collection in names or collection.startswith(UPLOADS_PREFIX):
         return None
     alike = [name for name in names if name.casefold() == collection.casefold()]

@@ -7,10 +7,10 @@ from datetime import timedelta
 from sqlalchemy import Connection, exists, func, select
 
 from blastwall.documents.readers import is_unexpired, may_read
-from blastwall.documents.results import CollectionInfo, DocumentInfo
+from blastwall.documents.results import DocumentInfo
 from blastwall.documents.store.sql import among
 from blastwall.documents.store.versions import may_read_version
-from blastwall.documents.tables import collections, document_versions, documents, file_tables
+from blastwall.documents.tables import document_versions, documents, file_tables
 from blastwall.domain.readers import Reader
 from blastwall.infra.statements import Prepared
 from blastwall_client.views import Upload
@@ -19,15 +19,9 @@ PASSAGE_ID = re.compile(r"([0-9]{1,18})(?::([0-9]{1,9})-([0-9]{1,9}))?")
 _ANY_DOCUMENT = Prepared(select(documents.c.id).limit(1))
 
 
-def list_collections(reader: Reader, connection: Connection) -> list[CollectionInfo]:
-    counts = select(documents.c.collection, func.count().label("documents")).where(may_read(reader))
-    counted = counts.group_by(documents.c.collection).subquery()
-    query = select(*collections.c["name", "fields"], counted.c.documents).join(
-        counted, counted.c.collection == collections.c.name
-    )
-    return [
-        CollectionInfo(**row) for row in connection.execute(query.order_by(collections.c.name)).mappings()
-    ]
+def collection_names(reader: Reader, connection: Connection) -> list[str]:
+    names = select(documents.c.collection).where(may_read(reader)).distinct()
+    return list(connection.scalars(names.order_by(documents.c.collection)))
 
 
 def list_documents(
