@@ -1,26 +1,16 @@
 """Words as queries compare them: without case and accents, by their stems, and despite typos."""
 
 import re
-import unicodedata
 
 from py_rust_stemmers import SnowballStemmer
 from rapidfuzz.distance import OSA
 
-_PLAIN_LETTERS = str.maketrans(
-    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "\u0131": "i", "ħ": "h"}
-)
+from blastwall.domain.letters import fold
+
 _STEMMER = SnowballStemmer("english")
-_ACCENTS = re.compile("[\u0300-\u036f]")
 WORD = re.compile(r"[\w\u0300-\u036f\u0900-\u0dff]+(?:['\u2019]\w+)*(?:[+#]+(?!\w)|-(?![^\s?,.]))?|&")
 """Signs after a word are part of it: C++ is not C, nor is A- A."""
 _APOSTROPHES = re.compile(r"['\u2019]s$|['\u2019]")
-
-
-def fold(text: str) -> str:
-    """Without case and accents."""
-    if text.isascii():
-        return text.lower()
-    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold().translate(_PLAIN_LETTERS)
 
 
 def words_of(text: str) -> list[str]:

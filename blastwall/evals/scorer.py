@@ -6,14 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Literal
 
+from blastwall.domain import letters
 from blastwall.domain.values import Json, shorten
 
 Shape = Literal["number", "yes_no", "date", "list", "name"]
 
 _NAME_WORDS = 8
-# Letters that no normal form takes apart, and the minus sign.
-_PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i", "\u2212": "-"})
-_ACCENT = re.compile("[\u0300-\u036f]")
 _CITATION = re.compile(r'\[[\w-]+:\d+-\d+(?:"[^"\n]*"|[^\]\n"])*\]')
 _IDEOGRAPH = "\u3040-\u30ff\u4e00-\u9fff"  # Written without spaces, so each counts as a word.
 _LETTER = rf"[^\W_{_IDEOGRAPH}]"
@@ -51,7 +49,7 @@ _Token = str | Decimal
 
 def fold(text: str) -> str:
     """Without case, accents or extra white space."""
-    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN)
+    plain = letters.fold(text).replace("\u2212", "-")
     return " ".join(unicodedata.normalize("NFC", plain).split())
 
 

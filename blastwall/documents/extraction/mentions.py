@@ -11,14 +11,13 @@ from blastwall.documents.extraction.settings import ExtractedField
 from blastwall.documents.fields import FieldType
 from blastwall.documents.sheets.conventions import DATE_ORDER, DECIMAL, Readings, proof, proven
 from blastwall.documents.sheets.dates import find_dates, is_dotted
-from blastwall.documents.sheets.numbers import UNIT, number_readings
+from blastwall.documents.sheets.numbers import SCALES, UNIT, number_readings
 from blastwall.domain.values import Json
 
 _NUMBER = regex.compile(
     rf"(?<![\w.,/-])(?P<number>-?(?:{UNIT} ?)?-?\d++(?:[.,'\u2019]\d++| \d{{3}}\b)*+)"
-    r"(?: ?(?P<scale>(?i:thousand|million|billion|bn|mn|[km]))\b|(?![\w/]|-\d))"
+    rf"(?: ?(?P<scale>(?i:{'|'.join(SCALES)}))\b|(?![\w/]|-\d))"
 )
-_SCALES = {"thousand": 10**3, "k": 10**3, "million": 10**6, "mn": 10**6, "billion": 10**9, "bn": 10**9}
 _MONEY = regex.compile(rf"-?{UNIT}")
 _CLAUSE = regex.compile(r"(?ri)(?:\b(?:sections?|clauses?|articles?|paragraphs?)|§)\s*$")
 _WORD = r"[\p{Lu}\d](?:[\w&'\u2019/-]|\.(?=\w))*+"
@@ -89,7 +88,7 @@ def _numbers(text: str) -> Iterator[Mention]:
             continue
         word = (match["scale"] or "").lower()
         # "$5m" is millions, and "5 m" is metres.
-        scale = _SCALES.get(word, 10**6 if word and _MONEY.match(match[0]) else 1)
+        scale = 1 if word == "m" and not _MONEY.match(match[0]) else SCALES.get(word, 1)
         if readings := number_readings(match["number"]):
             yield Mention(*match.span(), {mark: _scaled(one, scale) for mark, one in readings.items()})
 

@@ -16,7 +16,7 @@ from blastwall.documents.query.findings import Findings
 from blastwall.documents.query.holdings import Holdings, text_of
 from blastwall.documents.query.linking import link_value, values_with
 from blastwall.documents.query.paths import Path
-from blastwall.documents.spelling import fold
+from blastwall.domain.letters import fold
 from blastwall.domain.values import shorten
 from blastwall_client.errors import InvalidInput
 

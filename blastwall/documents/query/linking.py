@@ -10,8 +10,9 @@ from blastwall.documents.query.findings import Findings, quoted
 from blastwall.documents.query.holdings import LONG_VALUE, Holdings, text_of
 from blastwall.documents.query.paths import Path
 from blastwall.documents.query.vocabulary import MATCHES, Vocabulary
-from blastwall.documents.spelling import fold, words_of
+from blastwall.documents.spelling import words_of
 from blastwall.documents.tables import documents
+from blastwall.domain.letters import fold
 
 _SUGGESTIONS = 5
 _SEPARATOR = re.compile(r"[;,|/]")

@@ -9,7 +9,8 @@ from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
 from blastwall.documents.query.countries import SAME_COUNTRY
-from blastwall.documents.spelling import fold, is_typo, stem, words_of
+from blastwall.documents.spelling import is_typo, stem, words_of
+from blastwall.domain.letters import fold
 
 Match = Literal["exact", "form", "typo"]
 MATCHES: tuple[Match, ...] = ("exact", "form", "typo")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
 
+from blastwall.documents.sheets.numbers import SCALES
 from blastwall.documents.spelling import is_typo
 
 MONTHS = [
@@ -39,7 +40,9 @@ _COUNTS = [
     "twelve",
 ]
 _SPELT = "|".join(_COUNTS)
-_SCALES = {"k": 3, "thousand": 3, "hundred": 2, "m": 6, "million": 6, "bn": 9, "billion": 9}
+_SCALES = SCALES | {"hundred": 100}
+# A short one is joined to its number: "5 m" is metres.
+_SCALE = "|".join(f" {word}" if len(word) > 2 else word for word in _SCALES)
 UNIT = r"(?i:kg|cm|mm|km|gb|mb|tb|lbs?)\b"
 _ORDINALS = ("first", "second", "third", "fourth")
 _DAY, _YEAR, _NAME = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>[12]\d{3})", r"(?P<m>[a-z]{3,10})\.?"
@@ -72,7 +75,7 @@ _NUMBER = _pattern(
     r"(?P<sign>-)?(?P<money>[$€£¥] ?)?"
     rf"(?P<n>\d{{1,3}}(?:,\d{{3}}){{1,5}}(?:\.\d{{1,9}})?|\d{{1,18}}(?:\.\d{{1,9}})?"
     rf"|\.\d{{1,9}}|{_SPELT}|a(?= [mb]illion))"
-    r"(?P<scale>k|m|bn| (?:hundred|thousand|million|billion))?"
+    rf"(?P<scale>{_SCALE})?"
     r"(?P<unit> ?(?:[$€£%]|percent))?(?P<plus>\+)?"
 )
 
@@ -177,7 +180,7 @@ def _count(word: str) -> Decimal:
 
 
 def _number(match: re.Match[str]) -> Literal:
-    scale = 10 ** _SCALES.get((match["scale"] or "").strip().lower(), 0)
+    scale = _SCALES.get((match["scale"] or "").strip().lower(), 1)
     exact = _count(match["n"]) * scale
     exact = -exact if match["sign"] else exact
     unit = (match["unit"] or "").strip().lower()

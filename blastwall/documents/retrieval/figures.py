@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from blastwall.documents.retrieval.words import terms, words
+from blastwall.documents.sheets.numbers import SCALES
 
 # Thousands in groups, with decimals after the other sign; or else plain digits.
 _NUMBER = re.compile(
@@ -25,8 +26,7 @@ _SPELT = {
     for names, first, step in ((_COUNTING, 0, 1), (_TENS, 20, 10), (_MONTHS, 1, 1))
     for place, word in enumerate(names.split())
 }
-_SCALES = {"thousand": 10**3, "k": 10**3, "million": 10**6, "m": 10**6, "billion": 10**9, "bn": 10**9}
-_SCALE = re.compile(rf" ?({'|'.join(_SCALES)})\b", re.IGNORECASE)
+_SCALE = re.compile(rf" ?({'|'.join(SCALES)})\b", re.IGNORECASE)
 _ROUNDING = Context(rounding=ROUND_HALF_UP, traps=[])
 
 
@@ -54,7 +54,7 @@ def figures_in(text: str) -> list[Figure]:
         if "," in digits:
             digits = digits.replace(".", "").replace(",", ".")
         scale = _SCALE.match(text, number.end())
-        found.append(Figure(number[0], Decimal(digits), _SCALES.get(scale[1].lower(), 1) if scale else 1))
+        found.append(Figure(number[0], Decimal(digits), SCALES.get(scale[1].lower(), 1) if scale else 1))
     return found
 
 

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from blastwall.documents.queries import Query
 from blastwall.documents.retrieval.evidence import SEARCHES, Builtins
 from blastwall.documents.retrieval.words import words
-from blastwall.documents.spelling import fold
+from blastwall.domain.letters import fold
 from blastwall.domain.planning import Call, Exchange
 from blastwall.domain.values import Json, fingerprint
 

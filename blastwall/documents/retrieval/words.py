@@ -8,7 +8,8 @@ from py_rust_stemmers import SnowballStemmer
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from blastwall.planners.rules.tokens import fold, word_set
+from blastwall.domain.letters import fold
+from blastwall.planners.rules.tokens import word_set
 
 ASKING = word_set("who whom whose what which why how where when")
 AUXILIARIES = word_set("is are was were do does did has have had can could will would should shall may must")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from blastwall.documents.files import Section
-from blastwall.documents.spelling import fold
+from blastwall.domain.letters import fold
 
 _MOST_REFERENCES = 8
 _ANNEX = r"(?:exhibit|schedule|annex|appendix|attachment|addendum)"

@@ -1,11 +1,12 @@
 """Dates as people spell them. dateutil would fill in a missing day or year, and pick an order unasked."""
 
 import re
-import unicodedata
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import Literal
+
+from blastwall.domain.letters import fold
 
 DateOrder = Literal["dmy", "mdy"]
 
@@ -110,6 +111,5 @@ def _month(word: str) -> int:
     """Its number, or 0."""
     if word.isdecimal():
         return int(word)
-    plain = "".join(c for c in unicodedata.normalize("NFD", word.lower()) if not unicodedata.combining(c))
-    months = {month for name, month in _NAMES.items() if name.startswith(plain)}
+    months = {month for name, month in _NAMES.items() if name.startswith(fold(word))}
     return months.pop() if len(months) == 1 else 0

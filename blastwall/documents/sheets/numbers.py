@@ -6,6 +6,13 @@ from typing import Literal
 
 DecimalMark = Literal[".", ","]
 
+SCALES = {
+    word: 1000**power
+    for power, words in enumerate(("thousand k", "million mn m", "billion bn"), 1)
+    for word in words.split()
+}
+"""What a word after a number multiplies it by."""
+
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR|SGD|HKD|KRW|TRY"
 UNIT = rf"(?:(?:US|[ACRS]|CA|AU|NZ|HK)?\$|[€£¥₹₩₽₺₪%]|{_CODES}|kr\.?|zł|Kč|Fr\.)"
 _SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR", "kr.": "kr", "Fr.": "CHF"}

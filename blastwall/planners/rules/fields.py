@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
 
+from blastwall.domain.letters import fold
 from blastwall.domain.values import Json, JsonObject
-from blastwall.planners.rules.tokens import Span, fold
+from blastwall.planners.rules.tokens import Span
 from blastwall.planners.rules.unsure import Unsure, quote
 
 _INTEGER = re.compile(r"(?:#|[+-]?)[0-9]{1,30}")

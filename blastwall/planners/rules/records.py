@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from blastwall.domain.letters import fold
 from blastwall.domain.planning import Link
 from blastwall.domain.values import Json, JsonObject, shorten
 from blastwall.planners.rules.rows import rows_in
-from blastwall.planners.rules.tokens import fold, word_set
+from blastwall.planners.rules.tokens import word_set
 
 _SEPARATORS = re.compile(r"[\s,.;:!?()\"-]+")
 _NAMELESS = word_set(

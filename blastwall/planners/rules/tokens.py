@@ -1,9 +1,10 @@
 """Text as words, marks and quotations, folded for comparing but with the original spelling at hand."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from blastwall.domain.letters import fold
 
 QUOTATION = "<quotation>"
 """The key of a quoted span. No word has it, so nothing inside quotes is ever taken for fixed text."""
@@ -13,13 +14,6 @@ _QUOTE_ENDS = {opener: re.compile(rf"[{closers}](?!\w)") for opener, closers in 
 _TOKEN = re.compile(r"(?P<word>[\w\u0300-\u036f]+)|[\n\r]|\S")
 _JOINS_AFTER = re.compile(r"[-@./+]\w")
 _JOINS_BEFORE = re.compile(r"(?<=\w[-@./+])")
-
-# Letters that Unicode does not decompose, and the typographic apostrophe.
-_PLAIN = str.maketrans(
-    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "\u0131": "i", "\u2019": "'"}
-)
-# Only Latin, Greek and Cyrillic accents: in other scripts a combining mark makes another letter.
-_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 class Token(NamedTuple):
@@ -62,13 +56,6 @@ class Span(NamedTuple):
 
 def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
-
-
-def fold(text: str) -> str:
-    """Without case and accents."""
-    if text.isascii():
-        return text.lower()
-    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold().translate(_PLAIN)
 
 
 def tokenize(text: str) -> list[Token]:
