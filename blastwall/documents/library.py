@@ -5,12 +5,12 @@ PostgreSQL is. A library belongs to one event loop.
 """
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from blastwall.documents.destinations import Destination, check_readers, storable
+from blastwall.documents.destinations import Destination, storable
 from blastwall.documents.files import FILE_BYTES
 from blastwall.documents.index.changes import start_epoch
 from blastwall.documents.ingest import Ingester, TableOptions
@@ -19,16 +19,15 @@ from blastwall.documents.models.filling import backlog
 from blastwall.documents.parts import Parts
 from blastwall.documents.queries import Condition
 from blastwall.documents.query.description import list_collections
-from blastwall.documents.results import Backlog, CollectionInfo, DocumentInfo, Found, Ingested, Opened
+from blastwall.documents.results import Backlog, CollectionInfo, Found, Ingested, Opened
 from blastwall.documents.retrieval.judges import ChatJudge, Judge, LocalJudge
 from blastwall.documents.search import fetch, hybrid
 from blastwall.documents.settings import KnowledgeSettings
-from blastwall.documents.store import listing, removal, restricted, staging
-from blastwall.domain import limits
+from blastwall.documents.store import removal, restricted, staging
 from blastwall.domain.readers import Reader
 from blastwall.infra.database import Database
 from blastwall.infra.model.client import ModelClient
-from blastwall_client.errors import InvalidInput, NotFound, TooLarge
+from blastwall_client.errors import NotFound, TooLarge
 
 _POLL_SECONDS = 0.1
 
@@ -115,36 +114,9 @@ class Library:
         await self.infer_links()
         return removed
 
-    async def set_readers(
-        self, collection: str, readers: Iterable[str], names: Sequence[str] | None = None
-    ) -> int:
-        """Of the named files and tables, or of all. Gives their number; NotFound changes none."""
-        names = None if names is None else [storable(name) for name in names]
-        shared = Destination.shared(collection).collection
-        return await self.database.transact(
-            partial(removal.set_readers, shared, names, check_readers(readers))
-        )
-
     async def collections(self, reader: Reader) -> list[CollectionInfo]:
         """Those in which the reader may read anything."""
         return await self.database.transact(partial(list_collections, reader))
-
-    async def documents(
-        self, reader: Reader, collection: str | None = None, *, after: int = 0, limit: int = 100
-    ) -> list[DocumentInfo]:
-        """In the order of their ids, from the first one above `after`."""
-        if not (1 <= limit <= limits.PAGE_ITEMS and 0 <= after < 2**63):
-            raise InvalidInput(f"limit must be from 1 to {limits.PAGE_ITEMS:,}, and after a document's id")
-        collection = collection and storable(collection)
-        return await self.database.transact(partial(listing.list_documents, reader, collection, after, limit))
-
-    async def offered_tools(self, reader: Reader) -> frozenset[str]:
-        """The built-in tools that have anything to read for this reader."""
-        return await self.database.transact(partial(listing.offered_tools, reader))
-
-    async def readable(self, reader: Reader, ids: Iterable[str]) -> set[str]:
-        """Those of these passages' and records' ids that the reader may still read."""
-        return await self.database.transact(partial(listing.readable, reader, list(ids)))
 
     async def search(
         self,

@@ -7,7 +7,6 @@ from pydantic import BaseModel, ConfigDict
 
 from blastwall.documents.fields import FieldSpec
 from blastwall.documents.queries import FieldSource
-from blastwall.domain.values import JsonObject
 from blastwall_client.citations import Passage
 from blastwall_client.verdicts import Notice
 
@@ -91,16 +90,3 @@ class CollectionInfo(_Result):
     fields: dict[str, FieldSpec]
     tables: dict[str, dict[str, FieldSpec]] = {}
     """The columns of each table within its files, by the name under which that table is queried."""
-
-
-class DocumentInfo(_Result):
-    id: int
-    collection: str
-    name: str
-    title: str | None
-    kind: Literal["file", "record"]
-    readers: list[str]
-    expires_at: datetime | None
-    fields: JsonObject
-    raw: JsonObject
-    """By field: a row's value that could not be read."""

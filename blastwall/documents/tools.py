@@ -20,7 +20,7 @@ _Filters = Annotated[
 
 
 def knowledge_toolkit(library: Library) -> Toolkit:
-    """search, search_uploads, fetch, query and describe. `Library.offered_tools` says which a reader gets."""
+    """search, search_uploads, fetch, query and describe. `listing.offered_tools` says which a reader gets."""
     toolkit = Toolkit()
     read = toolkit.read(trusted=["document"], untrusted=["text", "quote"])
 

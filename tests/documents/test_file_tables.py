@@ -17,7 +17,7 @@ from blastwall.documents.table_text import TableText
 from blastwall.planners import RulesPlanner
 from blastwall_client.errors import InvalidInput
 from tests.documents.samples import saved, workbook, xlsx
-from tests.documents.support import ANA, BO, DATA, needs_data, put
+from tests.documents.support import ANA, BO, DATA, needs_data, put, set_readers
 
 ORDERS = xlsx(
     *("B2:B4", "B5:B6", "D2:D4"),
@@ -144,7 +144,7 @@ async def test_a_files_rows_have_its_readers_and_go_with_it(open_library):
         None,
         None,
     ]
-    await library.set_readers("docs", ["bo"])
+    await set_readers(library, "docs", ["bo"])
     await put(
         library, "fruit.csv", "name;kg\nFig;1.234\n", table=TableOptions(decimal=",", into_collection=False)
     )

@@ -16,7 +16,17 @@ from blastwall.documents.search.hybrid import DEPTH
 from blastwall.documents.tables import chunks, collections, documents, vectors
 from blastwall.domain.readers import Reader
 from blastwall_client.errors import NotFound
-from tests.documents.support import ANA, BO, found, put, put_table
+from tests.documents.support import (
+    ANA,
+    BO,
+    documents_of,
+    found,
+    offered_tools,
+    put,
+    put_table,
+    readable,
+    set_readers,
+)
 
 IN_THREAD = replace(ANA, thread="ana/t1")
 
@@ -80,23 +90,23 @@ async def test_a_revoked_right_holds_at_once_in_every_process(library, open_libr
     other = open_library()
     await put(library, "pay.txt", "Salaries rise.", readers=["ana", "bo"])
     [passage] = (await other.search(BO, "salaries")).items
-    await library.set_readers("docs", ["ana"], ["pay.txt"])
+    await set_readers(library, "docs", ["ana"], ["pay.txt"])
     assert await found(other, "salaries", BO) == []
-    assert await other.readable(BO, [passage.id]) == set()
-    assert await other.collections(BO) == await other.documents(BO) == []
-    assert await other.offered_tools(BO) == frozenset()
+    assert await readable(other, BO, [passage.id]) == set()
+    assert await other.collections(BO) == await documents_of(other, BO) == []
+    assert await offered_tools(other, BO) == frozenset()
     for pointer in ({"id": passage.id}, {"document": "pay.txt"}):
         with pytest.raises(NotFound):
             await other.fetch(BO, **pointer)
     assert await found(other, "salaries") == ["pay.txt"]
-    await library.set_readers("docs", ["BO"])
+    await set_readers(library, "docs", ["BO"])
     assert await found(other, "salaries", BO) == ["pay.txt"]
 
 
 async def test_an_index_that_is_behind_shows_nothing_revoked(library, monkeypatch):
     await put(library, "pay.txt", "Salaries rise.")
     assert await found(library, "salaries", BO) == ["pay.txt"]
-    await library.set_readers("docs", ["ana"])
+    await set_readers(library, "docs", ["ana"])
     monkeypatch.setattr(Follower, "is_level", lambda *_: True)
     assert await found(library, "salaries", BO) == []
 
@@ -114,16 +124,16 @@ async def test_an_agent_reads_only_its_collections(library):
 
 async def test_an_upload_is_searchable_in_its_thread_alone(library):
     await put(library, "shared.txt", "The budget is public.")
-    assert "search_uploads" not in await library.offered_tools(IN_THREAD)
+    assert "search_uploads" not in await offered_tools(library, IN_THREAD)
     await put(library, "mine.txt", "The budget is mine.", Destination.uploads("ana", "t1"))
-    assert "search_uploads" in await library.offered_tools(IN_THREAD)
+    assert "search_uploads" in await offered_tools(library, IN_THREAD)
     assert sorted(await found(library, "budget", IN_THREAD)) == ["mine.txt", "shared.txt"]
     [upload] = (await library.search_uploads(IN_THREAD, "budget")).items
     for other in (ANA, replace(ANA, thread="ana/t2"), Reader("bo", thread="bo/t1")):
         assert await found(library, "budget", other) == ["shared.txt"]
         assert await found(library, "budget", other, collection=upload.collection) == []
         assert (await library.search_uploads(other, "budget")).items == []
-        assert await library.readable(other, [upload.id]) == set()
+        assert await readable(library, other, [upload.id]) == set()
 
 
 async def test_uploads_expire_and_are_purged(open_library):
@@ -132,7 +142,7 @@ async def test_uploads_expire_and_are_purged(open_library):
     await put_table(library, "rows.csv", "item,cost\nbudget,3\n", Destination.uploads("ana", "t1"))
     await asyncio.sleep(0.01)
     assert await found(library, "budget", IN_THREAD) == []
-    assert await library.offered_tools(IN_THREAD) == frozenset()
+    assert await offered_tools(library, IN_THREAD) == frozenset()
     await library.purge()
     assert [await count(library, table) for table in (documents, chunks, collections)] == [0, 0, 0]
 

@@ -5,9 +5,19 @@ from dataclasses import replace
 import pytest
 
 from blastwall.documents.destinations import Destination
-from blastwall_client.errors import InvalidInput, NotFound
+from blastwall_client.errors import InvalidInput
 from tests.documents.samples import xlsx
-from tests.documents.support import ANA, BO, fields, found, put, put_table
+from tests.documents.support import (
+    ANA,
+    BO,
+    documents_of,
+    fields,
+    found,
+    offered_tools,
+    put,
+    put_table,
+    set_readers,
+)
 
 DUE = {"docs": {"fields": {"due": {"type": "date", "cues": ["due on"]}}}}
 
@@ -81,18 +91,19 @@ async def test_a_private_row_stays_off_a_public_file(library):
     result = await put_table(library, "pay.csv", "file,salary\na.txt,5\n", readers=["ana"])
     assert "has readers that the table has not" in result.problems[0].message
     assert await fields(library, BO) == {"a.txt": {}}
-    await library.set_readers("docs", ["*"], ["pay.csv"])
+    await set_readers(library, "docs", ["*"], ["pay.csv"])
     assert await fields(library, BO) == {"a.txt": {"file": "a.txt", "salary": 5}}
-    await library.set_readers("docs", ["ana"], ["pay.csv"])
+    await set_readers(library, "docs", ["ana"], ["pay.csv"])
     assert await fields(library, BO) == {"a.txt": {}}
 
 
 async def test_a_changed_table_keeps_the_records_of_its_unchanged_rows(library):
     await put_table(library, "t.csv", "name,n\nAda,1\nBea,2\nCy,3\n")
-    before = {document.name: document.id for document in await library.documents(ANA)}
+    before = {document.name: document.id for document in await documents_of(library, ANA)}
     await put_table(library, "t.csv", "name,n\nAda,1\nBea,5\n")
     after = {
-        each.name: (each.id == before[each.name], each.fields["n"]) for each in await library.documents(ANA)
+        each.name: (each.id == before[each.name], each.fields["n"])
+        for each in await documents_of(library, ANA)
     }
     assert after == {"Ada": (True, 1), "Bea": (False, 5)}
 
@@ -102,16 +113,13 @@ async def test_records_have_the_readers_of_their_table(library):
     assert len(await found(library, "ada", BO)) == 2
     await put_table(library, "t.csv", "name,n\nAda,1\nAda,1\n", readers=["ana"])
     assert await found(library, "ada", BO) == []
-    with pytest.raises(NotFound, match=r"other\.csv"):
-        await library.set_readers("docs", ["bo"], ["t.csv", "other.csv"])
-    assert await found(library, "ada", BO) == []
 
 
 async def test_an_ambiguous_value_is_reported_and_kept_until_an_option_settles_it(library):
     rows = "name,due\nAda,01/02/2024\n"
     [problem] = (await put_table(library, "t.csv", rows)).problems
     assert (problem.row, problem.field, problem.raw) == (2, "due", "01/02/2024")
-    assert (await library.documents(ANA))[0].raw == {"due": "01/02/2024"}
+    assert (await documents_of(library, ANA))[0].raw == {"due": "01/02/2024"}
     await put_table(library, "t.csv", rows, date_order="dmy")
     assert (await fields(library))["Ada"]["due"] == "2024-02-01"
 
@@ -145,5 +153,5 @@ async def test_a_column_that_names_another_collections_records_is_a_link(library
 
 async def test_an_uploaded_table_is_for_its_thread_alone(library):
     await put_table(library, "t.csv", "name,n\nAda,1\n", Destination.uploads("ana", "t1"))
-    assert "query" in await library.offered_tools(replace(ANA, thread="ana/t1"))
+    assert "query" in await offered_tools(library, replace(ANA, thread="ana/t1"))
     assert await library.collections(replace(ANA, thread="ana/t2")) == []

@@ -9,7 +9,7 @@ from blastwall.documents.destinations import Destination
 from blastwall.documents.ingest import TableOptions
 from blastwall_client.errors import InvalidInput
 from tests.documents.query_tables import load, tools_of
-from tests.documents.support import ANA, BO, put, put_table
+from tests.documents.support import ANA, BO, put, put_table, set_readers
 
 COUNTRIES = [
     {"name": "Norway", "population": 5},
@@ -175,7 +175,7 @@ async def test_what_a_reader_may_not_read_is_in_no_count_link_or_hint(library, c
 
     scout = tools_of(library, "bo", roles=["role:scouts"])
     assert (await athletes(scout, ("sport", "=", "skeletn")))["value"] == ["Zed"]
-    await library.set_readers("athletes", ["cy"], ["secret.jsonl"])
+    await set_readers(library, "athletes", ["cy"], ["secret.jsonl"])
     revoked = await athletes(scout, ("sport", "=", "skeletn"))  # The values were cached a moment ago.
     assert revoked["value"] is None
     assert "Skeleton" not in json.dumps(revoked)
@@ -196,7 +196,7 @@ async def test_the_columns_of_a_restricted_table_are_named_to_its_readers_alone(
 
 
 async def test_a_link_does_not_lead_to_what_is_hidden(library, call):
-    await library.set_readers("countries", ["bo"])
+    await set_readers(library, "countries", ["bo"])
     for hidden in (call, tools_of(library, "bo", collections=["athletes"])):
         with pytest.raises(InvalidInput, match="no link to readable records"):
             await athletes(hidden, ("country.population", ">", 1))

@@ -10,7 +10,7 @@ from blastwall.documents.store import mentions
 from blastwall.documents.tables import document_versions, documents
 from blastwall.domain.subjects import Subject
 from blastwall_client.errors import NotFound
-from tests.documents.support import ANA, BO, fields, found, put, put_table
+from tests.documents.support import ANA, BO, documents_of, fields, found, put, put_table, readable
 
 
 async def refusal(library, reader, pointer, **more):
@@ -37,7 +37,7 @@ async def test_an_old_citation_opens_its_own_version_under_the_present_readers(o
 
     await put(library, "terms.txt", "Notice takes ninety days.", readers=["bo"])
     ids = {passage.id for passage in cited}
-    assert [await library.readable(reader, ids) for reader in (ANA, BO)] == [set(), ids]
+    assert [await readable(library, reader, ids) for reader in (ANA, BO)] == [set(), ids]
     assert await refusal(library, ANA, cited[0].id) == "not_found"
     await library.remove("docs", ["terms.txt"])
     assert {await refusal(library, BO, each) for each in ids} == {"gone"}
@@ -46,7 +46,7 @@ async def test_an_old_citation_opens_its_own_version_under_the_present_readers(o
 async def test_a_changed_row_keeps_its_old_record_until_it_is_removed(open_library):
     library = open_library()
     await put_table(library, "t.csv", "name,n\nAda,1\nBea,2\n")
-    ada, bea = (str(each.id) for each in await library.documents(ANA))
+    ada, bea = (str(each.id) for each in await documents_of(library, ANA))
     await put_table(library, "t.csv", "name,n\nAda,7\n")
     old = await library.fetch(ANA, ada)
     assert old.items[0].text.endswith("n: 1")
@@ -61,7 +61,7 @@ async def test_a_changed_row_keeps_its_old_record_until_it_is_removed(open_libra
 async def test_an_uploads_old_version_expires_by_itself(open_library):
     library, to, reader = open_library(), Destination.uploads("ana", "t"), replace(ANA, thread="ana/t")
     await put(library, "a.txt", "one", to)
-    [old] = await library.documents(reader)
+    [old] = await documents_of(library, reader)
     await put(library, "a.txt", "two", to)
     assert (await library.fetch(reader, str(old.id))).items[0].text == "one"
     assert await refusal(library, ANA, str(old.id)) == "not_found"

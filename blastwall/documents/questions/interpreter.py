@@ -77,11 +77,11 @@ def _read(
         if not _is_about_records(parts, phrases, schema):
             return NotStructured()
         if name is None:
-            return Unsure(message=doubt.message, words=doubt.words)
+            return Unsure(message=doubt.message)
         summary = schema.collections[name]
         fields = ", ".join(list(summary.fields)[:_MOST_FIELDS]) + ", …" * (len(summary.fields) > _MOST_FIELDS)
         known = f"The fields of {name} are: {fields}." if fields else f"{name} has no fields."
-        return Unsure(message=f"{doubt.message} {known}", words=doubt.words, searchable=summary.has_text)
+        return Unsure(message=f"{doubt.message} {known}", searchable=summary.has_text)
 
 
 def _is_a_name(phrase: Phrase) -> bool:

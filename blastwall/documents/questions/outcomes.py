@@ -32,7 +32,6 @@ class Unsure:
 
     message: str
     """For the user: it names the words, and what could be asked."""
-    words: Sequence[str] = ()
     searchable: bool = False
     """The collection holds documents, so passages may help, though not with a count or a full list."""
     choices: Sequence[Understood] = ()

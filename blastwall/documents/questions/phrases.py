@@ -87,8 +87,7 @@ class Doubt(Exception):
 
     def __init__(self, message: str, *phrases: Phrase) -> None:
         """Each {} in the message is for the words of one phrase; text from elsewhere goes through `safe`."""
-        self.words = [phrase.text for phrase in phrases]
-        self.message = message.format(*(f'"{text}"' for text in self.words))
+        self.message = message.format(*(f'"{phrase.text}"' for phrase in phrases))
         super().__init__(self.message)
 
 

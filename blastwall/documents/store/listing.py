@@ -7,7 +7,6 @@ from datetime import timedelta
 from sqlalchemy import Connection, exists, func, select
 
 from blastwall.documents.readers import is_unexpired, may_read
-from blastwall.documents.results import DocumentInfo
 from blastwall.documents.store.sql import among
 from blastwall.documents.store.versions import may_read_version
 from blastwall.documents.tables import document_versions, documents, file_tables
@@ -22,19 +21,6 @@ _ANY_DOCUMENT = Prepared(select(documents.c.id).limit(1))
 def collection_names(reader: Reader, connection: Connection) -> list[str]:
     names = select(documents.c.collection).where(may_read(reader)).distinct()
     return list(connection.scalars(names.order_by(documents.c.collection)))
-
-
-def list_documents(
-    reader: Reader, collection: str | None, after: int, limit: int, connection: Connection
-) -> list[DocumentInfo]:
-    shown = documents.c["id", "collection", "name", "title", "readers", "expires_at", "fields", "raw", "hash"]
-    query = (
-        select(*shown).where(may_read(reader), documents.c.id > after).order_by(documents.c.id).limit(limit)
-    )
-    if collection is not None:
-        query = query.where(documents.c.collection == collection)
-    rows = connection.execute(query).mappings()
-    return [DocumentInfo(**row, kind="file" if row["hash"] else "record") for row in rows]
 
 
 def uploads(user: str, thread: str | None, lifetime: float, connection: Connection) -> list[Upload]:

@@ -1,18 +1,17 @@
-"""Taking documents away, or the right to read them."""
+"""Taking documents away."""
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, exists, func, select, true, union, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, true, union, update
 
 from blastwall.documents.fields import FieldSpec
 from blastwall.documents.store import staging, versions
 from blastwall.documents.store.catalog import refresh_fields
 from blastwall.documents.store.editing import Edit, editing
 from blastwall.documents.store.records import settle
-from blastwall.documents.store.saving import drop_rows, pass_access_on
+from blastwall.documents.store.saving import drop_rows
 from blastwall.documents.store.sql import among
 from blastwall.documents.tables import collections, document_versions, documents, sheet_rows, sheets
-from blastwall_client.errors import InvalidInput, NotFound
 
 
 def remove(
@@ -32,32 +31,6 @@ def remove_collection(collection: str, connection: Connection) -> int:
         edit.drop_documents(ids)
         connection.execute(delete(collections).where(collections.c.name == collection))
         return len(ids)
-
-
-def set_readers(
-    collection: str, names: Sequence[str] | None, readers: list[str], connection: Connection
-) -> int:
-    def named(table: Table) -> list[ColumnElement[bool]]:
-        chosen = true() if names is None else among(table.c.name, names)
-        return [table.c.collection == collection, table.c.hash.is_not(None), chosen]
-
-    with editing(connection, collection) as edit:
-        file_update = update(documents).where(*named(documents)).values(readers=readers)
-        files = connection.execute(file_update.returning(*documents.c["id", "name", "keys"])).all()
-        table_update = update(sheets).where(*named(sheets)).values(readers=readers)
-        tables = connection.execute(table_update.returning(*sheets.c["id", "name"])).all()
-        if unknown := sorted(set(names or ()) - {row.name for row in (*files, *tables)}):
-            record = exists().where(documents.c.collection == collection, documents.c.name == unknown[0])
-            if connection.scalar(select(record)):
-                raise InvalidInput(f"{unknown[0]!r} is a record, which has the readers of its table")
-            raise NotFound(f"the collection {collection!r} has no file or table {unknown[0]!r}")
-        edit.touch(file.id for file in files)
-        for table in tables:
-            pass_access_on(edit, table.id)
-            settle(edit, sheet=table.id)
-        if names is not None:  # Otherwise every row has been settled with its table.
-            settle(edit, keys=[key for _, _, keys in files for key in keys])
-        return len(files) + len(tables)
 
 
 def with_expired_uploads(connection: Connection) -> Sequence[str]:
