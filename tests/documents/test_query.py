@@ -257,6 +257,7 @@ async def test_a_bad_request_names_its_cause(call):
     for arguments, cause in (
         ({"where": where(("colour", "=", "red"))}, "no field 'colour'; it has: .*sport"),
         ({"where": where(("born", "<", "2021-02-31"))}, "born is a date"),
+        ({"where": where(("born.month", "=", "²"))}, "born.month is a date"),
         ({"where": where(("medals", ">", "many"))}, "medals is a number"),
         ({"where": where(("active", "=", "maybe"))}, "active is a flag"),
         ({"where": where(("sport", "<", "B"))}, "sport is text"),

@@ -54,7 +54,7 @@ def compile_test(
         return Test(same if op == "=" else ~same)
     if path.type is FieldType.NUMBER:
         return Test(compare_numbers(str(path), column, op, values))
-    if path.part == "month" and all(str(each).isdigit() and 1 <= int(each) <= 12 for each in values):
+    if path.part == "month" and all(str(each).isdecimal() and 1 <= int(each) <= 12 for each in values):
         return Test(compare_numbers(str(path), cast(func.substr(column, 6, 2), Integer), op, values))
     return Test(_compare(str(path), column, op, [_period(path, each) for each in values]))
 
