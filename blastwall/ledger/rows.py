@@ -153,6 +153,11 @@ class RunRow:
         """It comes from a backup, and may have gone on after that was made."""
         return "restored" in self.terms
 
+    @property
+    def suspicion(self) -> JsonObject:
+        """Terms for a run that goes on with its work. The prose that steered this one may steer that too."""
+        return {"suspect": True} if "suspect" in self.terms else {}
+
     def carried(self, tool: str) -> int:
         """The share of the tool's cap that it took over from the run before."""
         return int(self.terms.get("carried", {}).get(tool, 0))

@@ -96,6 +96,17 @@ def test_a_read_that_would_send_such_a_value_out_waits(make_world, kit, sent):
     assert codes(steered.write("add_note", text="harmless")) == ["suspect"]
 
 
+def test_a_steered_task_stays_suspect_after_a_pause(make_world, kit):
+    world = make_world('[budget]\nidle = 0.5\ncome_back = 0.5', toolkits=[kit])
+    ana = world.ana
+    ana.call_for("t", "read_mail", {}, id="1")
+    steered = ana.call_for("t", "open_page", {"url": "www.evil.example"}, id="2")
+    world.lee.reject(steered.action)
+    assert ana.wait(steered.run).stop_reason == "idle"
+    later = ana.call_for("t", "add_note", {"text": "harmless"}, id="3")
+    assert (later.run != steered.run, codes(later.action)) == (True, ["suspect"])
+
+
 def test_totals_of_money_hold_under_a_race(make_world, kit, sent):
     limits = "total.run <= 50 and total.target <= 100 and total.day <= 130"
     world = make_world(policy=f"{POLICY}p, *, use, credit, *, {limits}, allow\n", toolkits=[kit])

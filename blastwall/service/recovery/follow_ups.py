@@ -25,7 +25,6 @@ from blastwall_client.states import NEVER_HAPPENED, ActionState, OnFailure, RunK
 from blastwall_client.views import Action, Run
 
 _GATE_SECONDS = 10
-_HANDED_ON = ("carried", "suspect")
 
 
 async def propose_again(caller: Caller, action_ids: Sequence[str], request: Remark) -> Run:
@@ -141,7 +140,8 @@ def _create(access: Access, first: LockedRun, actions: Sequence[ActionRow], note
     tx, old, name = access.tx, first.run, access.user.name
     related = tries.related_runs(tx, old)
     terms: JsonObject = access.caller.agent(old.agent).terms | {
-        **{key: old.terms[key] for key in _HANDED_ON if key in old.terms},
+        **old.suspicion,
+        "carried": old.terms.get("carried", {}),
         "on_failure": OnFailure.HAND_OFF,
         "hand_off_to": [name, *old.hand_off_to],
         "first_run": old.id,

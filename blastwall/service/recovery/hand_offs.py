@@ -108,6 +108,7 @@ def _continue(caller: Caller, run_id: str, request: Remark, tx: Transaction) -> 
         )
     agent = caller.agent(old.agent)
     caller.engine.rates.count_start(name)
+    memory = old.memory if name == old.requester else {}
     run = new_run(
         tx,
         {"task": runs.task_of(tx, old), "note": request.note or ""},
@@ -118,7 +119,7 @@ def _continue(caller: Caller, run_id: str, request: Remark, tx: Transaction) -> 
         thread=old.thread if name == old.requester else None,
         continues=old.id,
         dry_run=old.dry_run,
-        terms=agent.terms | {"earlier": old.lineage, "memory": old.memory if name == old.requester else {}},
+        terms=agent.terms | old.suspicion | {"earlier": old.lineage, "memory": memory},
     )
     locked = LockedRun.start(tx, run, agent=run.agent, planner=run.planner, continues=old.id, terms=run.terms)
     first_turn.hand_on(old, locked)

@@ -161,6 +161,8 @@ def _open(caller: Caller, tx: Transaction, name: str | None, last: RunRow | None
     stopped_short = last and last.status is not RunStatus.COMPLETED
     if last and stopped_short and tx.now < last.updated_at + timedelta(seconds=terms["idle"]):
         terms["carried"] = stateless.caps_used(tx, last)
+    if last and (name or "carried" in terms):
+        terms |= last.suspicion
     run = new_run(
         tx,
         {"task": f"{_TASK}: {name}" if name else _TASK, "thread": thread},

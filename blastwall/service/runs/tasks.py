@@ -84,6 +84,7 @@ def _open(caller: Caller, request: TaskCall, tx: Transaction, idle: LockedRun | 
     caller.engine.rates.count_start(caller.user.name)
     agent = caller.agent(request.agent)
     text = request.text or (idle and runs.task_of(tx, idle.run)) or f"Task {request.task}"
+    handed_on = {"earlier": idle.run.lineage, "after_idle": True} | idle.run.suspicion if idle else {}
     run = new_run(
         tx,
         {"task": text},
@@ -94,7 +95,7 @@ def _open(caller: Caller, request: TaskCall, tx: Transaction, idle: LockedRun | 
         client_id=None if idle else request.task,
         continues=idle.run.id if idle else None,
         dry_run=bool(idle and idle.run.dry_run),
-        terms=agent.terms | ({"earlier": idle.run.lineage, "after_idle": True} if idle else {}),
+        terms=agent.terms | handed_on,
     )
     nature = run.nature | ({"continues": run.continues} if idle else {})
     locked = LockedRun.try_start(tx, run, terms=run.terms, **nature)
