@@ -44,7 +44,7 @@ def create_app(installation: Installation) -> FastAPI:
     return app
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, setting: str = "--port") -> socket.socket:
     """Taken before anything else starts, so that a port in use is reported at once."""
     try:
         listener = socket.create_server(
@@ -52,7 +52,7 @@ def listen(host: str, port: int) -> socket.socket:
         )
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
-        hint = ". If that is not Blastwall, give another --port" if error.errno == errno.EADDRINUSE else ""
+        hint = f". If that is not Blastwall, give another {setting}" if error.errno == errno.EADDRINUSE else ""
         raise Unavailable(f"cannot listen on {host}:{port}: {cause}{hint}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Inherited by each connection.
     return listener

@@ -59,7 +59,7 @@ def export(
 
     chosen = file_format or (_Format.CSV if to.suffix.lower() == ".csv" else _Format.JSONL)
     span = options.parse_span(since, until)
-    save_private(to, client().audit_export(run=run or run_option, format=chosen.value, **span))
+    save_private(to, client().audit_export(run=options.either(run, run_option, "--run"), format=chosen.value, **span))
     say(f"Wrote {to}. To check it: blastwall audit verify {to} --key KEY")
 
 
@@ -80,7 +80,7 @@ def report(
     """Write one row for each write: requester, approvers, amount, rule, outcome and undo."""
     chosen = file_format or (_Format.JSONL if to and to.suffix.lower() == ".jsonl" else _Format.CSV)
     span = options.parse_span(since, until)
-    chunks = client().audit_report(run=run or run_option, format=chosen.value, **span)
+    chunks = client().audit_report(run=options.either(run, run_option, "--run"), format=chosen.value, **span)
     if to:
         save_private(to, chunks)
         typer.echo(f"Wrote {to}.", err=True)

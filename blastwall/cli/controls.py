@@ -24,14 +24,14 @@ def halt(name: _OneOrAll = None, tool: ToolName = None, note: Note = None, as_js
     """The kill switch. Approved writes that have not been sent ask again afterwards; undo still works."""
     from blastwall.cli.rendering.controls import print_halts
 
-    output(client().halt(name or tool, reason=note), as_json, print_halts)
+    output(client().halt(options.either(name, tool, "--tool"), reason=note), as_json, print_halts)
 
 
 def resume(name: _OneOrAll = None, tool: ToolName = None, note: Note = None, as_json: AsJson = False) -> None:
     """Lift a halt."""
     from blastwall.cli.rendering.controls import print_halts
 
-    output(client().resume(name or tool, reason=note), as_json, print_halts)
+    output(client().resume(options.either(name, tool, "--tool"), reason=note), as_json, print_halts)
 
 
 def approvers(

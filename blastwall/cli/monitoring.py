@@ -23,7 +23,7 @@ async def monitored(installation: Installation) -> AsyncIterator[None]:
         if address := metrics_address():
             from blastwall.api.metrics import serving_metrics
 
-            listener = parts.enter_context(listen(*address))
+            listener = parts.enter_context(listen(*address, "BLASTWALL_METRICS_PORT"))
             await parts.enter_async_context(serving_metrics(installation, listener))
             _log.info("metrics_served", host=address[0], port=listener.getsockname()[1])
         if wants_spans():

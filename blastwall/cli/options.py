@@ -71,6 +71,16 @@ def confirm(question: str, *, yes: bool, preview: Callable[[], object] = lambda:
     typer.confirm(question, abort=True, err=True)
 
 
+def either(argument: str | None, value: str | None, option: str) -> str | None:
+    """For what may be given as an argument or as an option. An empty one does not stand for "all"."""
+    given = {each for each in (argument, value) if each is not None}
+    if len(given) > 1:
+        raise InvalidInput(f"the argument says {argument!r} and {option} says {value!r}; give only one")
+    if "" in given:
+        raise InvalidInput(f"the argument or {option} is empty; leave it out if you mean all")
+    return given.pop() if given else None
+
+
 def parse_span(since: str | None, until: str | None) -> dict[str, datetime | None]:
     from blastwall.domain.durations import end_of
 

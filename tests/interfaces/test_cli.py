@@ -76,6 +76,8 @@ def test_halt_reject_cancel_and_explain(world, as_user):
     assert "admin" in as_user("ana", "halt", status=1)
     as_user("oda", "halt", "set_status", "--reason", "Runaway")
     assert "Runaway" in as_user("ana", "run", "mark Acme as won", "--planner", "rules")
+    assert "is empty" in as_user("oda", "resume", "", status=1)
+    assert "only one" in as_user("oda", "resume", "set_status", "--tool", "send_mail", status=1)
     as_user("oda", "resume", "set_status")
     run = world.outside()
     run.write("set_status", customer_id="1", status="won")
