@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
+from importlib.metadata import version
 
 import structlog
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
@@ -85,6 +86,7 @@ async def working(installation: Installation) -> AsyncIterator[None]:
     worker = partial(
         Worker,
         starter.client,
+        build_id=version("blastwall"),  # Or the SDK reads and hashes every module that is loaded.
         on_fatal_error=on_fatal_error,
         max_heartbeat_throttle_interval=timedelta(seconds=1),
     )

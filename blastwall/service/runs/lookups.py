@@ -78,10 +78,6 @@ async def action(caller: Caller, action_id: str, wait: float = 0) -> Action:
         found = access.action(action_id)
         return show_action(access, found) if last or found.state not in UNSETTLED else None
 
-    if not wait:
-        shown = await caller.ledger.transact(lambda tx: look(tx, True))
-        assert shown is not None
-        return shown
     run_id = await caller.ledger.read(lambda tx: Access(caller, tx).action(action_id).run_id)
     return await wait_for(caller, run_id, wait, look, every_event=True)
 
