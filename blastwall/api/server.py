@@ -52,7 +52,9 @@ def listen(host: str, port: int, setting: str = "--port") -> socket.socket:
         )
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
-        hint = f". If that is not Blastwall, give another {setting}" if error.errno == errno.EADDRINUSE else ""
+        hint = (
+            f". If that is not Blastwall, give another {setting}" if error.errno == errno.EADDRINUSE else ""
+        )
         raise Unavailable(f"cannot listen on {host}:{port}: {cause}{hint}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Inherited by each connection.
     return listener

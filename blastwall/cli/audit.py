@@ -59,7 +59,9 @@ def export(
 
     chosen = file_format or (_Format.CSV if to.suffix.lower() == ".csv" else _Format.JSONL)
     span = options.parse_span(since, until)
-    save_private(to, client().audit_export(run=options.either(run, run_option, "--run"), format=chosen.value, **span))
+    save_private(
+        to, client().audit_export(run=options.either(run, run_option, "--run"), format=chosen.value, **span)
+    )
     say(f"Wrote {to}. To check it: blastwall audit verify {to} --key KEY")
 
 

@@ -11,7 +11,6 @@ from blastwall.cli.options import (
     Note,
     Since,
     Target,
-    ToolName,
     Until,
     User,
     Yes,
@@ -94,7 +93,7 @@ def _see_through(api: "Client", run: "Run", *, wait: bool, as_json: bool) -> Non
 
 def runs(
     user: User = None,
-    tool: ToolName = None,
+    tool: Annotated[str | None, typer.Option(help="A tool that it has read or written with.")] = None,
     target: Target = None,
     status: Annotated[RunStatus | None, typer.Option(help="Only runs with this status.")] = None,
     kind: Annotated[RunKind | None, typer.Option(help="Only runs of this kind.")] = None,

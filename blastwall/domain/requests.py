@@ -282,7 +282,7 @@ class _Filter(Paging, Between):
     agent: Name | None = None
     """Only what this agent did."""
     tool: Name | None = None
-    """Only what has a write of this tool."""
+    """Only what has a write of this tool. A run that has read with it counts too."""
     target: Target | None = None
     """Only what has a write to this record. `*` matches any characters."""
 

@@ -97,7 +97,7 @@ def test_a_read_that_would_send_such_a_value_out_waits(make_world, kit, sent):
 
 
 def test_a_steered_task_stays_suspect_after_a_pause(make_world, kit):
-    world = make_world('[budget]\nidle = 0.5\ncome_back = 0.5', toolkits=[kit])
+    world = make_world("[budget]\nidle = 0.5\ncome_back = 0.5", toolkits=[kit])
     ana = world.ana
     ana.call_for("t", "read_mail", {}, id="1")
     steered = ana.call_for("t", "open_page", {"url": "www.evil.example"}, id="2")
