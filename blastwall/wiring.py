@@ -99,7 +99,7 @@ async def connect(project: Project, database_url: str, temporal_address: str) ->
             cleanup.push_async_callback(model.aclose)
         pseudonym_key = derive_key(settings.state_folder, "pseudonyms")
         ledger = await cleanup.enter_async_context(
-            open_ledger(database_url, pseudonym_key, settings=settings)
+            open_ledger(database_url, pseudonym_key, settings=settings, long_running=True)
         )
         library = Library(
             ledger.database, project.knowledge, settings.state_folder, project.model_of(DEFAULT_AGENT)

@@ -7,12 +7,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any, TypeVar
 
 import psycopg
+import structlog
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
@@ -21,6 +22,7 @@ from blastwall_client.errors import ConfigError, Unavailable
 _T = TypeVar("_T")
 
 _CONNECTIONS = 8
+_OUTSIDE_THE_POOL = 2  # One listens, and one asks whether the server is frozen.
 _KEPT_FOR_URGENT_WORK = 3
 _TRIES = 3
 _SLOW_SECONDS = 2
@@ -30,7 +32,14 @@ _MIGRATIONS = Path(__file__).parent / "migrations"
 # A frozen process would otherwise hold its run's lock, or the kill switch's, for ever. No transaction
 # spans a remote call, so a healthy one never comes near this.
 _SESSION_SETUP = "SET idle_in_transaction_session_timeout = '15s'; SET timezone = 'UTC'"
+_SERVER_PROCESS = text("SELECT pg_backend_pid()")
+_NO_ANSWER = (
+    "it takes a connection and then gives no answer, as a pooler does whose pool is full. Allow "
+    f"{_CONNECTIONS + _OUTSIDE_THE_POOL} connections for each API and worker, and as many again for "
+    "commands; in PgBouncer, that is default_pool_size"
+)
 _is_urgent = ContextVar("is_urgent", default=False)
+_log = structlog.get_logger()
 
 
 @contextmanager
@@ -55,11 +64,12 @@ class Database:
             isolation_level="READ COMMITTED",
             connect_args={"connect_timeout": 5},
         )
-        event.listen(self._engine, "connect", _set_up_session)
+        # Ahead of SQLAlchemy's own first queries, which would wait for a full pooler with no time limit.
+        event.listen(self._engine, "connect", _set_up_session, insert=True)
         self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         self._threads = ThreadPoolExecutor(_CONNECTIONS - _KEPT_FOR_URGENT_WORK, "database")
         self._urgent_threads = ThreadPoolExecutor(_KEPT_FOR_URGENT_WORK, "database")
-        self._probe: asyncio.Task[bool] | None = None
+        self._probe: asyncio.Task[str | None] | None = None
         self._probed_at = 0.0
 
     async def transact(self, work: Callable[[Connection], _T]) -> _T:
@@ -76,6 +86,28 @@ class Database:
     async def connect_listener(self) -> psycopg.AsyncConnection[Any]:
         url = self._url.set(drivername="postgresql").render_as_string(hide_password=False)
         return await psycopg.AsyncConnection.connect(url, autocommit=True, connect_timeout=5)
+
+    def check_pooler(self, *, reserve: bool = False) -> None:
+        """Refuse a pooler that is not in session mode. With `reserve`, also one without room for a process.
+
+        The pool then keeps its connections, so a shortage shows at the start and not under load.
+        """
+        try:
+            with ExitStack() as held:
+                connections = [held.enter_context(self._reader.connect())]
+                if _is_direct(connections[0]):
+                    return
+                while len(connections) < (_CONNECTIONS + _OUTSIDE_THE_POOL if reserve else 2):
+                    if reserve and len(connections) <= _OUTSIDE_THE_POOL:
+                        connections[-1].detach()
+                    connections.append(held.enter_context(self._reader.connect()))
+                if not _keep_their_sessions(connections):
+                    raise ConfigError(
+                        f"the connection pooler at {_address(self._engine)} must be in session mode, since "
+                        "Blastwall uses LISTEN and session settings; in PgBouncer, set pool_mode = session"
+                    )
+        except DBAPIError as error:
+            raise _unavailable(self._engine, str(error.orig).partition("\n")[0]) from None
 
     async def migrate(self) -> None:
         await self.transact(_migrate)
@@ -94,29 +126,38 @@ class Database:
         result = loop.run_in_executor(threads, copy_context().run, _run, engine, work, job)
         try:
             while not (await asyncio.wait([result], timeout=_SLOW_SECONDS))[0]:
-                if await self._is_frozen() and not result.done():
+                if (cause := await self._why_frozen()) and not result.done():
                     job.cut_off()
-                    raise _unavailable(engine, "it does not answer")
+                    raise _unavailable(engine, cause)
             return result.result()
         finally:
             job.is_wanted = False
             result.cancel()
 
-    async def _is_frozen(self) -> bool:
+    async def _why_frozen(self) -> str | None:
         """A long transaction and a frozen server look alike, so a new connection is asked."""
         if self._probe is None or (self._probe.done() and time.monotonic() - self._probed_at > _SLOW_SECONDS):
-            self._probe, self._probed_at = asyncio.create_task(self._times_out()), time.monotonic()
+            self._probe, self._probed_at = asyncio.create_task(self._try_new_connection()), time.monotonic()
         return await asyncio.shield(self._probe)
 
-    async def _times_out(self) -> bool:
+    async def _try_new_connection(self) -> str | None:
         try:
-            async with asyncio.timeout(_FROZEN_SECONDS), await self.connect_listener() as connection:
-                await connection.execute("SELECT 1")
+            async with asyncio.timeout(_FROZEN_SECONDS):
+                connection = await self.connect_listener()
+            async with connection:
+                with _expecting_an_answer(connection.fileno()):
+                    await connection.execute("SELECT 1")
+        except _NoAnswerError:
+            return _NO_ANSWER
         except (TimeoutError, psycopg.errors.ConnectionTimeout):
-            return True
+            return "it does not answer"
         except psycopg.Error:  # It has answered, if only with a refusal.
             pass
-        return False
+        return None
+
+
+class _NoAnswerError(psycopg.OperationalError):
+    pass
 
 
 class _Job:
@@ -170,7 +211,11 @@ def _run(engine: Engine, work: Callable[[Connection], _T], job: _Job) -> _T:
 
 
 def _unavailable(engine: Engine, cause: str) -> Unavailable:
-    return Unavailable(f"PostgreSQL at {engine.url.host}:{engine.url.port or 5432} is unavailable: {cause}")
+    return Unavailable(f"PostgreSQL at {_address(engine)} is unavailable: {cause}")
+
+
+def _address(engine: Engine) -> str:
+    return f"{engine.url.host}:{engine.url.port or 5432}"
 
 
 def _carry_out(work: Callable[[Connection], _T], connection: Connection) -> _T:
@@ -197,8 +242,48 @@ def _parse_url(url: str) -> URL:
 
 
 def _set_up_session(connection: psycopg.Connection[Any], _record: object) -> None:
-    connection.execute(_SESSION_SETUP)
-    connection.commit()
+    with _expecting_an_answer(connection.fileno()):
+        connection.execute(_SESSION_SETUP)
+        connection.commit()
+
+
+@contextmanager
+def _expecting_an_answer(descriptor: int) -> Iterator[None]:
+    """For a connection's first query. A full pooler signs a client in, and then keeps it waiting."""
+    is_late = threading.Event()
+
+    def hang_up() -> None:
+        is_late.set()
+        with suppress(OSError):
+            duplicate.shutdown(socket.SHUT_RDWR)
+
+    with socket.socket(fileno=os.dup(descriptor)) as duplicate:
+        timer = threading.Timer(_FROZEN_SECONDS, hang_up)
+        timer.start()
+        try:
+            yield
+        except psycopg.OperationalError:
+            if not is_late.is_set():
+                raise
+            _log.warning("database_gives_no_answer", cause=_NO_ANSWER)
+            raise _NoAnswerError(_NO_ANSWER) from None
+        finally:
+            timer.cancel()
+            timer.join()
+
+
+def _is_direct(connection: Connection) -> bool:
+    """A pooler greets its client with a made-up process id."""
+    driver: Any = connection.connection.driver_connection
+    return bool(connection.scalar(_SERVER_PROCESS) == driver.info.backend_pid)
+
+
+def _keep_their_sessions(connections: list[Connection]) -> bool:
+    """Each has a server process to itself. The second round runs backwards, to catch a round robin."""
+    processes = {connection: connection.scalar(_SERVER_PROCESS) for connection in connections}
+    return len(set(processes.values())) == len(connections) and all(
+        connection.scalar(_SERVER_PROCESS) == processes[connection] for connection in reversed(connections)
+    )
 
 
 def _is_up_to_date(connection: Connection) -> bool:

@@ -54,11 +54,16 @@ class Ledger:
 
 @asynccontextmanager
 async def open_ledger(
-    database_url: str, pseudonym_key: bytes | None = None, *, settings: Settings | None = None
+    database_url: str,
+    pseudonym_key: bytes | None = None,
+    *,
+    settings: Settings | None = None,
+    long_running: bool = False,
 ) -> AsyncIterator[Ledger]:
     """With its schema brought up to date. With settings, another environment's ledger is left untouched."""
     database = Database(database_url)
     try:
+        await asyncio.to_thread(database.check_pooler, reserve=long_running)
         if settings:
             await database.transact(lambda connection: check_env(Transaction(connection, None), settings.env))
         await database.migrate()

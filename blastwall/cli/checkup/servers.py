@@ -45,6 +45,7 @@ class Servers:
         if not (url := self._settings.database_url or (self._local and self._local.database_url)):
             return _NOT_RUNNING
         with closing(Database(url)) as database:
+            database.check_pooler()
             schema = database.transact_blocking(schema_of)
             if schema is Schema.LATER:
                 raise ConfigError("the database is from a later release of Blastwall")
