@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from blastwall import Client
 from blastwall.local_stack import free_port
 from blastwall.local_stack.databases import create_database
 from blastwall_client.errors import ConfigError
+from tests.operations.pooler import PGBOUNCER, pooled
 from tests.operations.support import DEPLOY, doctor, invoke, samples
 from tests.world import check_chains, eventually, states
 
@@ -127,11 +128,19 @@ def collector():
         server.shutdown()
 
 
+@pytest.fixture
+def database(servers):
+    """Through PgBouncer where it is installed, with the pool that the docs give for three processes."""
+    url = create_database(servers.database_url, "topology")
+    with pooled(url, pool_mode="session", default_pool_size=40) if PGBOUNCER else nullcontext(url) as reached:
+        yield reached
+
+
 @pytest.mark.timeout(900)
 def test_a_stop_finishes_its_write_and_an_upgrade_keeps_a_waiting_run(
-    servers, tmp_path_factory, collector, logs
+    servers, database, tmp_path_factory, collector, logs
 ):
-    folder, database = tmp_path_factory.mktemp("project"), create_database(servers.database_url, "topology")
+    folder = tmp_path_factory.mktemp("project")
     (folder / "blastwall.toml").write_text(CONFIG)
     (folder / "policy.csv").write_text(POLICY)
     (folder / "lines.py").write_text(TOOLS)
