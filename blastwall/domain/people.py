@@ -21,7 +21,7 @@ class Person(BaseModel):
     roles: tuple[str, ...] = ()
     """Those that the sign-in provider gave. The policy's `g` lines add to them."""
     erased: tuple[str, ...] = ()
-    """The names of fields that an erasure took. No condition can tell whether the person has those."""
+    """The names of fields lost to an erasure, or by leaving [users]. No condition on those is decided."""
 
 
 def is_role(name: str) -> bool:

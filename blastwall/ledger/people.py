@@ -66,9 +66,13 @@ def everybody(tx: Transaction) -> list[Person]:
 
 
 def publish_directory(locked: LockedControls, directory: Mapping[str, JsonObject]) -> None:
-    """Users who have left the config keep their name and their tokens, and lose their fields."""
+    """Users who have left the config keep their tokens and their fields' names, so no deny is lifted."""
     if locked.publish("directory", {"users": dict(directory)}):
-        locked.tx.connection.execute(users.update().values(fields={}))
+        left = func.lower(users.c.name).not_in([func.lower(name) for name in directory])
+        for row in locked.tx.connection.execute(select(users).where(left, users.c.fields != {})).all():
+            lost = sorted({*row.erased_fields, *row.fields})
+            theirs = users.update().where(users.c.name == row.name)
+            locked.tx.connection.execute(theirs.values(fields={}, erased_fields=lost))
         for name, fields in directory.items():
             upsert = insert(users).values(name=person(locked.tx, name).name, fields=fields)
             locked.tx.connection.execute(

@@ -319,7 +319,7 @@ users = Table(
     Column("subject", Text),
     _required("claims", JSONB, server_default="{}"),
     _required("roles", ARRAY(Text), server_default="{}"),
-    # The names of what an erasure took, until the config or a sign-in describes the person again.
+    # The names of what an erasure or leaving the config took, until the person is described again.
     _required("erased_fields", ARRAY(Text), server_default="{}"),
     _required("erased_claims", ARRAY(Text), server_default="{}"),
 )

@@ -115,7 +115,8 @@ class _Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
             case ast.Call(func=ast.Name(id="has"), args=[ast.Attribute(value=holder, attr=name)]):
                 whose = self._eval(holder)
                 if isinstance(whose, Person) and name in whose.erased and name not in whose.fields:
-                    raise ConditionError(f"`{ast.unparse(node.args[0])}` has been erased")
+                    field = ast.unparse(node.args[0])
+                    raise ConditionError(f"`{field}` has been erased, or the person is no longer in [users]")
                 return FUNCTIONS["has"](_fields(whose).get(name))
         return super()._eval_call(node)
 

@@ -6,7 +6,9 @@ import pytest
 
 from blastwall import Refused
 from blastwall.domain.audit import Verify
+from blastwall.ledger import people
 from blastwall.ledger.audit import files, verifier
+from blastwall.ledger.controls import LockedControls
 from blastwall.testing import call
 from blastwall_client.errors import Forbidden, InvalidInput, NotFound, Stale
 from tests import world as standard
@@ -235,7 +237,7 @@ def test_a_late_receipt_brings_no_erased_content_back(make_world):
     assert world.sql("SELECT hash FROM contents WHERE position('Dana'::bytea IN body) > 0") == []
 
 
-def test_erasing_a_user_lifts_no_deny_on_their_fields(make_world):
+def test_erasing_a_user_or_taking_them_out_of_the_config_lifts_no_deny_on_their_fields(make_world):
     deny = 'p, *, use, add_note, *, has(user.team) and user.team == "interns", deny\n'
     world = make_world('users.ana.team = "interns"', policy=standard.POLICY + deny)
     for _ in range(2):
@@ -245,3 +247,11 @@ def test_erasing_a_user_lifts_no_deny_on_their_fields(make_world):
 
     assert (hers.state, "has been erased" in hers.reasons[0].message) == ("denied", True)
     assert (his.state, "interns" in repr(world.sql("SELECT * FROM users"))) == ("applied", False)
+
+    def note_of_ben(directory):
+        publish = lambda tx: people.publish_directory(LockedControls.lock(tx), directory)  # noqa: E731
+        world.rig._portal.call(world.rig._api.engine.ledger.transact, publish)
+        return world.outside("ben").write("add_note", text="x").state
+
+    versions = [{"Ben": {"team": "interns"}}, {}, {"lee": {}}, {"ben": {}}, {}]
+    assert list(map(note_of_ben, versions)) == ["denied", "denied", "denied", "applied", "applied"]

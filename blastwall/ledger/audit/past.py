@@ -46,7 +46,9 @@ class Past:
         _, listed = self._directory(tx, when).get(name.lower(), (name, {}))
         sign_in = self._last("signed_in", when, name)
         fields = (self._claims_at(tx, sign_in) if sign_in else {}) | listed
-        return Person(name=name, fields=fields, roles=sign_in.data["roles"] if sign_in else ())
+        roles = sign_in.data["roles"] if sign_in else ()
+        lost = tuple(field for field in self._last_listed(tx, name, when) if field not in fields)
+        return Person(name=name, fields=fields, roles=roles, erased=lost)
 
     def everybody(self, tx: Transaction, when: datetime) -> list[Person]:
         """Those who were in the config, or had signed in."""
@@ -54,6 +56,13 @@ class Past:
         listed = [name for name, _ in self._directory(tx, when).values()]
         names = {name.lower(): name for name in (*listed, *signed_in)}
         return [self.person(tx, name, when) for name in names.values()]
+
+    def _last_listed(self, tx: Transaction, name: str, when: datetime) -> JsonObject:
+        """Their fields in the last version of the directory that had them."""
+        for version in reversed(self._events["directory_published", None]):
+            if version.at <= when and (entry := self._directory(tx, version.at).get(name.lower())):
+                return entry[1]
+        return {}
 
     def _directory(self, tx: Transaction, when: datetime) -> _Directory:
         """Erasing one person writes a version again without them."""
