@@ -102,7 +102,7 @@ def _list_roll_back(engine: Engine, due: NextStep, locked: LockedRun) -> NextSte
     if (actual := next_step(locked)) != due:
         return actual
     run = locked.run
-    actions = newest_first(runs.actions_of(locked.tx, run.id, LISTED))
+    actions = newest_first(action for action in runs.concerned_by(locked.tx, run) if action.state in LISTED)
     undoer = run.requester if run.ended_by in (None, SYSTEM) else str(run.ended_by)
     locked.set(rolling_back=True)
     locked.record("rolling_back", writes=len(actions))

@@ -3,7 +3,7 @@
 from blastwall.domain.people import SYSTEM
 from blastwall.domain.values import Json
 from blastwall.engine import calls, notices, summaries
-from blastwall.ledger import runs
+from blastwall.ledger import runs, tries
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import RunRow
 from blastwall.policies.stopping import outweighs
@@ -43,7 +43,30 @@ def end(
 
 
 def rolls_back(run: RunRow) -> bool:
-    return _final_status(run) in (RunStatus.CANCELLED, RunStatus.FAILED)
+    return not run.stopped_with and _final_status(run) in (RunStatus.CANCELLED, RunStatus.FAILED)
+
+
+def stop_follow_ups(locked: LockedRun) -> None:
+    """Stop the runs that have proposed its writes again. Its roll-back takes their writes with its own."""
+    run = locked.run
+    if run.stops_too or run.rolling_back or not rolls_back(run):
+        return
+    follow_ups = tries.with_runs_proposing_again(locked.tx, [run.id])[1:]
+    for other in (LockedRun.lock(locked.tx, run_id) for run_id in follow_ups):
+        if not other.run.rolling_back:
+            other.set(terms=other.run.terms | {"stopped_with": run.id})
+        if other.run.status.is_open:
+            why = f"It proposed writes of {run.id} again, and that run is being rolled back."
+            cancel(other, why, actor=run.ended_by or SYSTEM)
+    if follow_ups:
+        locked.set(terms=run.terms | {"stops_too": follow_ups})
+
+
+def cancel(locked: LockedRun, why: str, *, actor: str) -> None:
+    end(locked, StopReason.CANCELLED, why, actor=actor)
+    drop_unsent(locked)
+    locked.set(status=RunStatus.RUNNING)
+    stop_follow_ups(locked)
 
 
 def drop_unsent(locked: LockedRun) -> None:
@@ -70,7 +93,7 @@ def close(locked: LockedRun) -> None:
     if run.kind is RunKind.UNDO:
         result = {"answer": summaries.join(result.get("answer"), summaries.of_undo(tx, run))}
     elif status is not RunStatus.COMPLETED:
-        touched = runs.actions_of(tx, run.id, TOUCHED)
+        touched = [action for action in runs.concerned_by(tx, run) if action.state in TOUCHED]
         # A planner's own words may quote what it read, and stay in the run.
         notices.stopped(locked, status, None if "sources" in result else result.get("answer"), touched)
         result = result | {"answer": summaries.join(result.get("answer"), summaries.of_touched(touched))}

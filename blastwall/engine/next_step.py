@@ -26,6 +26,7 @@ from blastwall_client.verdicts import Notice
 # If a step has not reported by then, the sweeper makes sure that the run still has a workflow.
 _CHECK_UP_SECONDS = 20
 _EXTENSION = timedelta(hours=1)
+_FOLLOW_UP_PAUSE = timedelta(seconds=1)
 
 
 def next_step(locked: LockedRun) -> NextStep:
@@ -156,9 +157,14 @@ def _stop(locked: LockedRun) -> NextStep:
     if locked.run.rolling_back:
         undo = runs.next_undo(locked.tx, locked.run.id)
         return _undo(locked, undo) if undo else _close(locked)
-    if endings.rolls_back(locked.run) and runs.actions_of(locked.tx, locked.run.id, TOUCHED):
-        return _step(locked, Phase.ROLL_BACK)
-    return _close(locked)
+    if not endings.rolls_back(locked.run):
+        return _close(locked)
+    endings.stop_follow_ups(locked)
+    # Each of those first follows its write in flight to the outcome.
+    if any(run.status.is_open for run in runs.runs_by_id(locked.tx, locked.run.stops_too).values()):
+        return _wait(locked, locked.now + _FOLLOW_UP_PAUSE)
+    is_touched = any(action.state in TOUCHED for action in runs.concerned_by(locked.tx, locked.run))
+    return _step(locked, Phase.ROLL_BACK) if is_touched else _close(locked)
 
 
 def _undo(locked: LockedRun, undo: UndoRow) -> NextStep:

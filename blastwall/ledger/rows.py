@@ -134,6 +134,16 @@ class RunRow:
         return list(self.terms.get("again_of", []))
 
     @property
+    def stops_too(self) -> list[str]:
+        """Once it is to roll back: the runs that have proposed its writes again, and go back with it."""
+        return list(self.terms.get("stops_too", []))
+
+    @property
+    def stopped_with(self) -> str | None:
+        """The run whose roll-back takes this one's writes too."""
+        return self.terms.get("stopped_with")
+
+    @property
     def memory(self) -> JsonObject:
         """What it was given of its thread's memory, by ids alone. See engine/memory.py."""
         return dict(self.terms.get("memory", {}))

@@ -190,9 +190,9 @@ def actions_of(
 
 
 def concerned_by(tx: Transaction, of: RunRow) -> list[ActionRow]:
-    """A run's own writes, or those on an undo's list."""
+    """A run's own writes and those that its roll-back takes too, or those on an undo's list."""
     if of.kind is not RunKind.UNDO:
-        return actions_of(tx, of.id)
+        return [action for run_id in (of.id, *of.stops_too) for action in actions_of(tx, run_id)]
     return tx.rows(
         ActionRow, select(actions).join(undos).where(undos.c.run_id == of.id).order_by(undos.c.position)
     )

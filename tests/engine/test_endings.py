@@ -118,6 +118,30 @@ def test_only_its_requester_revives_a_write_that_was_called_off(world):
     assert states(world.ana.propose_again(dropped)) == ["awaiting"]
 
 
+def test_cancelling_a_run_stops_and_rolls_back_what_was_proposed_again_from_it(world):
+    agent = world.outside()
+    agent.write("set_status", customer_id="1", status="won")
+    world.receiver.fault("set_status.apply", Refused("No."), Refused("No."))
+    lost = [agent.write("set_status", customer_id=number, status="lost") for number in "13"]
+    mail = refused(world, agent.write("send_mail", to="a"))
+    done, in_flight, waiting = (world.ana.propose_again(action) for action in (*lost, mail))
+    world.lee.approve(done.actions[0])
+    assert world.ended(done).status == "completed"
+    hold = world.receiver.hold("set_status.apply")
+    world.lee.approve(in_flight.actions[0])
+    world.reaches(in_flight.actions[0], "sending")
+
+    world.ana.cancel(agent.id)
+    assert states(world.ended(waiting)) == ["cancelled"]
+    hold.release()
+
+    run = world.ended(agent)
+    assert [(item.action, item.outcome) for item in run.undo] == [
+        (each.actions[0].id, "undone") for each in (in_flight, done, run)
+    ]
+    assert ([world.receiver.status(number) for number in "13"], len(run.actions)) == (["lead", "lead"], 4)
+
+
 def test_a_late_answer_to_any_earlier_try_stops_what_was_proposed_again(world):
     first = refused(world, world.outside().write("send_mail", to="a"))
     second = refused(world, world.ana.propose_again(first).actions[0])

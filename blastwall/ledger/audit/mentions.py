@@ -17,7 +17,6 @@ from blastwall.ledger.ledger import Ledger
 from blastwall.ledger.rows import Content, EventRow
 from blastwall.ledger.tables import actions, contents, events, notifications, runs, steps, undos, users
 from blastwall.ledger.transaction import Transaction, text_of
-from blastwall_client.states import RunKind
 
 _RUNS_AT_ONCE = 200
 _BYTES_AT_ONCE = 8_000_000
@@ -126,7 +125,7 @@ def _add_related(found: Mentions, tx: Transaction) -> None:
         for run_id in new:
             found.runs[run_id].add("continues")
     undoing = select(undos.c.run_id).join(actions).where(_among(actions.c.run_id, found.runs))
-    for run_id in with_content(runs.c.id.in_(undoing), runs.c.kind == RunKind.UNDO):
+    for run_id in with_content(runs.c.id.in_(undoing)):
         found.runs[run_id].add("undoes")
     earlier = runs.alias()
     same_thread = (earlier.c.requester == runs.c.requester) & (earlier.c.thread == runs.c.thread)

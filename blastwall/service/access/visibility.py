@@ -77,9 +77,9 @@ class Viewer:
         """For all but its requester. Otherwise an approver could revive it in their name, and approve it."""
         reasons = runs.reasons_of(self.tx, action)
         is_withdrawn = any(reason.code == "withdrawn" for reason in reasons)
-        return not self._is_own(action) and (
-            is_withdrawn or self.run_of(action).ending is StopReason.CANCELLED
-        )
+        run = self.run_of(action)
+        endings = {each.ending for each in (run, run.stopped_with and self._run(run.stopped_with)) if each}
+        return not self._is_own(action) and (is_withdrawn or StopReason.CANCELLED in endings)
 
     def blocker_of(self, action: ActionRow) -> ActionRow | None:
         """The earlier write of its turn that it must wait for."""

@@ -6,7 +6,7 @@ from blastwall.domain.requests import Finish, Start
 from blastwall.domain.values import JsonObject
 from blastwall.engine import endings, memory
 from blastwall.engine.engine import Agent
-from blastwall.ledger import runs, search
+from blastwall.ledger import runs, search, tries
 from blastwall.ledger.locked_run import LockedRun, new_run
 from blastwall.ledger.rows import RunRow
 from blastwall.ledger.transaction import Transaction
@@ -15,7 +15,7 @@ from blastwall.service.access.caller import Caller
 from blastwall.service.access.checks import Access
 from blastwall.service.runs.showing import show_run
 from blastwall_client.errors import Forbidden, InvalidInput, Stale, TooManyRequests
-from blastwall_client.states import PlannerKind, RunKind, RunStatus, StopReason
+from blastwall_client.states import PlannerKind, RunKind, RunStatus
 from blastwall_client.views import Run
 
 
@@ -39,7 +39,9 @@ async def start(caller: Caller, request: Start) -> Run:
 async def cancel(caller: Caller, run_id: str, request: Finish) -> Run:
     """Returns at once. The run is `cancelled` when any write in flight and the roll-back are done."""
     async with refusals.traced(caller, "cancel", run=run_id):
-        run = await caller.ledger.transact(partial(_cancel, caller, run_id, request))
+        run, follow_ups = await caller.ledger.transact(partial(_cancel, caller, run_id, request))
+    for each in follow_ups:
+        await caller.starter.wake(each)
     await caller.starter.wake(run.id, run.kind)
     return run
 
@@ -101,16 +103,18 @@ def _check_thread(caller: Caller, run: RunRow, thread: str, tx: Transaction) -> 
         )
 
 
-def _cancel(caller: Caller, run_id: str, request: Finish, tx: Transaction) -> Run:
+def _cancel(caller: Caller, run_id: str, request: Finish, tx: Transaction) -> tuple[Run, list[str]]:
+    """Also gives the open runs that propose its writes again."""
     access, name = Access(caller, tx), caller.user.name
     locked = LockedRun.lock(tx, access.run(run_id).id)
     run = locked.run
-    if not access.may_undo_run(run):
+    follow_ups = runs.runs_by_id(tx, tries.with_runs_proposing_again(tx, [run.id])[1:]).values()
+    if not all(map(access.may_undo_run, (run, *follow_ups))):
         raise Forbidden(f"the policy does not let {name} cancel this run; that takes `undo`")
+    still_open = sorted(each.id for each in follow_ups if each.status.is_open)
     if run.status.is_open:
-        endings.end(locked, StopReason.CANCELLED, request.answer or f"Cancelled by {name}.", actor=name)
-        endings.drop_unsent(locked)
-        locked.set(status=RunStatus.RUNNING)
+        endings.cancel(locked, request.answer or f"Cancelled by {name}.", actor=name)
     elif run.status is not RunStatus.CANCELLED:
-        raise Stale(f"the run is {run.status} already; an undo takes its writes back", code="closed")
-    return show_run(access, locked.run)
+        hint = f". To stop what was proposed again, cancel {' and '.join(still_open)}" if still_open else ""
+        raise Stale(f"the run is {run.status} already; an undo takes its writes back{hint}", code="closed")
+    return show_run(access, locked.run), still_open
