@@ -145,8 +145,10 @@ def test_the_conflicts_of_one_undo_are_one_notification(world):
     for number in "13":
         world.receiver.customers[number]["status"] = "paused"
 
-    assert outcomes(world.undo("max", runs=made)) == ["conflict", "conflict"]
+    undo = world.undo("max", runs=made)
 
+    assert (outcomes(undo), standing(world, "set_status").supervised) == (["conflict", "conflict"], True)
+    assert "whatever comes of the undo" in undo.answer
     for person in (world.max, world.oda):
         (note,) = (each for each in person.notifications() if each.kind == "undo_stuck")
         assert (note.subject, note.is_open, "customer/3" in note.text) == ("Not undone: 2 writes", True, True)

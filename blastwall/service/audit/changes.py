@@ -63,7 +63,7 @@ def _show(tx: Transaction, event: EventRow) -> ControlChange:
         "agent": data.get("agent"),
     }
     if event.kind == "supervised" and (cause := _COMPENSATION.fullmatch(said.get("reason") or "")):
-        after = f"an undo by {words['by']}" if cause[1] == "Undo" else "a run's roll-back"
+        after = f"{words['by']} asked for an undo" if cause[1] == "Undo" else "a run's roll-back"
         text = f"{tool} is under supervision for the agent {data['agent']}, after {after}."
         fields |= {"text": text, "why": None, "run": cause[2]}
     if version := data.get("version"):

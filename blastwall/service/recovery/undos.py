@@ -126,9 +126,12 @@ def _confirm(caller: Caller, request: Undo, tx: Transaction) -> Run:
 
 def _create(access: Access, request: Undo, chosen: Chosen, terms: JsonObject) -> LockedRun:
     tx, name = access.tx, access.user.name
-    will = "Undoing this puts" if request.dry_run else "This has put"
+    will = f"Asking for this undo {'puts' if request.dry_run else 'has put'}"
     warnings = chosen.warnings + [
-        Notice(code="supervision", message=f"{will} {tool} under supervision for the agent {agent}.")
+        Notice(
+            code="supervision",
+            message=f"{will} {tool} under supervision for the agent {agent}, whatever comes of the undo.",
+        )
         for agent, tool in to_supervise(access.engine, tx, chosen.actions, force=request.force)
     ]
     asked = {
