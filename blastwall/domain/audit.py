@@ -222,7 +222,7 @@ class FoundWrite(BaseModel):
     on_subject: bool
     """Its target names the subject."""
     undoable: bool
-    """It can be undone now, and cannot once its run is erased."""
+    """It can be undone now, and cannot once its run is erased whole."""
 
 
 class FoundRun(BaseModel):
@@ -232,6 +232,8 @@ class FoundRun(BaseModel):
     status: RunStatus
     created_at: datetime
     found_in: list[Place]
+    in_passing: bool = False
+    """A read only listed the subject among others, so an erasure leaves the run's task and writes."""
     writes: list[FoundWrite]
     """All of the run's, also those to other records."""
 
@@ -281,9 +283,9 @@ class Erasure(BaseModel):
     pseudonyms: list[str] = []
     """This and the rest are only for a subject."""
     erased: list[FoundRun] = []
-    """Each goes whole, with whatever it holds about others."""
+    """Each goes whole, with whatever it holds about others, unless it is `in_passing`."""
     erased_uploads: list[FoundFile] = []
-    """So does each of these."""
+    """Each goes whole."""
     erased_staged: list[StagedFile] = []
     documents: list[FoundFile] = []
     """Shared ones that name the subject. They stay."""

@@ -156,6 +156,36 @@ def test_a_customer_is_found_everywhere_and_nothing_names_them_once_erased(world
     assert (world.ivy.audit_verify(checkpoints=[held]).flaws, world.ivy.audit_controls().breaches) == ([], [])
 
 
+def test_a_run_that_only_listed_the_subject_keeps_its_task_and_its_writes(world, cli):
+    customer(world, "40", name="Joy", contact="joy@x.com", phone="555 0142")
+    listed = call("find_customers")
+    unrelated = world.play(listed, call("set_status", customer_id="1", status="won"), "One has 0142.")
+    copied = world.play(listed, call("add_note", text="Call 555 0142"), "Noted.")
+    alone = world.play(call("find_customers", name="joy"), call("add_note", text="She left"), "Noted.")
+    world.ana.upload("sizes", "list.csv", b"mail,size\njoy@x.com,1\nb@x.com,2\n")
+    described = world.outside(thread="sizes")
+    assert "joy@x.com" in str(described.call("describe").result)
+    world.ended(described.finish())
+    previewed = world.undo(run=unrelated.id, dry_run=True)
+
+    preview = cli("oda", "audit", "erase", "--subject", "joy@x.com", "--reason", "Asked", "--dry-run")
+    assert (unrelated.id in preview.partition("only listed")[2], "Undos lost: 0." in preview) == (True, True)
+    erased = world.oda.audit_erase("She asked", subjects=["joy@x.com"]).erased
+
+    assert {each.run: each.in_passing for each in erased} == {
+        unrelated.id: True,
+        described.id: True,
+        copied.id: False,
+        alone.id: False,
+    }
+    assert tables_with(world, "joy@x|555 0142|has 0142") == set()
+    kept = world.ivy.get(unrelated.id)
+    assert (kept.task, kept.answer, kept.actions[0].args["status"]) == (unrelated.task, None, "won")
+    assert (world.undo(preview=previewed.id).undo[0].outcome, world.receiver.status()) == ("undone", "lead")
+    assert (world.ivy.audit_verify().flaws, unrelated.task in cli("ivy", "show", unrelated.id)) == ([], True)
+    assert world.oda.audit_erase("All of it", subjects=[unrelated.id]).erased[0].in_passing is False
+
+
 def test_a_records_total_holds_through_an_erasure_under_any_spelling(world):
     for number in ("8", "008", "9"):
         customer(world, number)

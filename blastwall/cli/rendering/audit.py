@@ -59,9 +59,7 @@ def print_controls(report: ControlReport) -> None:
 
 def print_findings(findings: Findings) -> None:
     for run in findings.runs:
-        _print_run(run)
-        for write in run.writes:
-            say(state(write.state), f"  {write.tool} on {write.target or '?'}  ", dim(write.action), indent=2)
+        _print_run_with_writes(run)
     for file in findings.files:
         say(_name_of(file))
     counts = f"Runs: {len(findings.runs):,}. Files: {len(findings.files):,}."
@@ -80,17 +78,8 @@ def print_erasure(erasure: Erasure) -> None:
         f" Threads with uploads: {erasure.uploads:,}.",
         dim("" if erasure.dry_run else f"  {erasure.id}"),
     )
-    if erasure.erased:
-        say("Each of these runs goes whole, with all that it says about anybody else:")
-    for run in erasure.erased:
-        _print_run(run)
-        for write in run.writes:
-            whose = "on the subject" if write.on_subject else "on another record"
-            what = f"{write.tool} on {write.target} ({whose})" if write.target else f"{write.tool} {whose}"
-            lost = ("  its undo is lost" if write.undoable else "", "bold red")
-            say(state(write.state), f"  {what}  ", dim(write.action), lost, indent=2)
     if erasure.pseudonyms:
-        say(f"Undos lost: {sum(write.undoable for run in erasure.erased for write in run.writes):,}.")
+        _print_erased_runs(erasure.erased)
     for file in erasure.erased_uploads:
         say(f"This file goes whole: {_name_of(file)}.")
     for staged in erasure.erased_staged:
@@ -109,6 +98,26 @@ def print_erasure(erasure: Erasure) -> None:
         say(note)
 
 
+def _print_erased_runs(runs: Sequence[FoundRun]) -> None:
+    if whole := [run for run in runs if not run.in_passing]:
+        say("Each of these runs goes whole, with all that it says about anybody else:")
+    for run in whole:
+        _print_run(run)
+        for write in run.writes:
+            whose = "on the subject" if write.on_subject else "on another record"
+            what = f"{write.tool} on {write.target} ({whose})" if write.target else f"{write.tool} {whose}"
+            lost = ("  its undo is lost" if write.undoable else "", "bold red")
+            say(state(write.state), f"  {what}  ", dim(write.action), lost, indent=2)
+    if in_part := [run for run in runs if run.in_passing]:
+        say(
+            "In each of these runs, a read only listed the subject among others. Its reads, plans and answer "
+            "go, and its task and writes stay. To erase one whole, give its id as a subject:"
+        )
+    for run in in_part:
+        _print_run_with_writes(run)
+    say(f"Undos lost: {sum(write.undoable for run in whole for write in run.writes):,}.")
+
+
 def print_holds(holds: Sequence[Hold]) -> None:
     for hold in holds:
         covers = hold.user or hold.run or "everything"
@@ -119,6 +128,12 @@ def print_holds(holds: Sequence[Hold]) -> None:
 
 def _print_run(run: FoundRun) -> None:
     say(dim(f"{when(run.created_at)}  "), f"{run.run}  for {run.user}  ", dim(", ".join(run.found_in)))
+
+
+def _print_run_with_writes(run: FoundRun) -> None:
+    _print_run(run)
+    for write in run.writes:
+        say(state(write.state), f"  {write.tool} on {write.target or '?'}  ", dim(write.action), indent=2)
 
 
 def _name_of(file: FoundFile) -> str:

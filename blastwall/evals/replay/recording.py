@@ -85,7 +85,9 @@ def _recording(caller: Caller, run_id: str, tx: Transaction) -> Recording:
     if run.status.is_open:
         raise Stale(f"{run.id} is still {run.status}; wait until it has ended", code="open")
     briefing = brief(engine, tx, StepContext.load(engine, tx, run.id))
-    if not briefing.task:
+    calls = [step.call for step in runs.steps_of(tx, run.id)]
+    tx.preload(calls)
+    if not (briefing.task and all(map(tx.read_content, calls))):
         raise Stale(f"the content of {run.id} has been erased", code="erased")
     earlier = search.runs_behind(tx, run)
     visible = all(access.sees_everything(each) and not access.masked_writes(each) for each in earlier)

@@ -12,9 +12,11 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from blastwall.domain.audit import Place
 from blastwall.domain.subjects import Subject
 from blastwall.ledger.audit.erasing import HAS_CONTENT
+from blastwall.ledger.audit.passing import is_in_passing
 from blastwall.ledger.chain import SYSTEM_CHAIN
 from blastwall.ledger.ledger import Ledger
 from blastwall.ledger.rows import Content, EventRow
+from blastwall.ledger.runs import runs_by_id
 from blastwall.ledger.tables import actions, contents, events, notifications, runs, steps, undos, users
 from blastwall.ledger.transaction import Transaction, text_of
 
@@ -43,6 +45,8 @@ _PLACES: dict[str, Place] = {
 @dataclass
 class Mentions:
     runs: dict[str, set[Place]] = field(default_factory=lambda: defaultdict(set))
+    in_passing: dict[str, int] = field(default_factory=dict)
+    """Those of them that keep their task and writes, each with the length of its trace when it was read."""
     sealed: list[str] = field(default_factory=list)
     """Runs of release 0.1.0 whose first event has the name of their thread in its data, for good."""
     later: list[str] = field(default_factory=list)
@@ -51,9 +55,10 @@ class Mentions:
     users: list[str] = field(default_factory=list)
 
 
-async def search(ledger: Ledger, subject: Subject) -> Mentions:
+async def search(ledger: Ledger, subject: Subject, sampling: Collection[str]) -> Mentions:
+    """The `sampling` tools list values of fields."""
     found, cursor = Mentions(), ""
-    while cursor := await ledger.transact(partial(_search_page, subject, found, cursor)):
+    while cursor := await ledger.transact(partial(_search_page, subject, sampling, found, cursor)):
         pass
     await ledger.transact(partial(_add_related, found))
     found.installation, found.users = await ledger.transact(partial(_in_installation, subject))
@@ -74,10 +79,12 @@ def _contents_naming(tx: Transaction, subject: Subject, chains: Collection[str])
     return named
 
 
-def _search_page(subject: Subject, found: Mentions, cursor: str, tx: Transaction) -> str:
+def _search_page(
+    subject: Subject, sampling: Collection[str], found: Mentions, cursor: str, tx: Transaction
+) -> str:
     """The last run's id, or nothing at the end."""
     started = select(events.c.data["thread"].astext).where(events.c.chain == runs.c.id, events.c.seq == 1)
-    query = select(*runs.c["id", "client_id", "thread"], started.label("sealed_thread")).where(
+    query = select(*runs.c["id", "client_id", "thread", "event_seq"], started.label("sealed_thread")).where(
         runs.c.id > cursor
     )
     page = tx.connection.execute(query.order_by(runs.c.id).limit(_RUNS_AT_ONCE)).all()
@@ -96,6 +103,11 @@ def _search_page(subject: Subject, found: Mentions, cursor: str, tx: Transaction
     if named := _contents_naming(tx, subject, run_ids):
         for content, place in _places_of(tx, named):
             found.runs[named[content]].add(place)
+        only_read = {row.id: row.event_seq for row in page if found.runs.get(row.id) == {"read"}}
+        for each in runs_by_id(tx, only_read).values():
+            own = [content for content, chain in named.items() if chain == each.id]
+            if is_in_passing(tx, subject, each, own, sampling):
+                found.in_passing[each.id] = only_read[each.id]
     return run_ids[-1] if run_ids else ""
 
 
@@ -114,25 +126,31 @@ def _places_of(tx: Transaction, named: dict[Content, str]) -> list[tuple[Content
 def _add_related(found: Mentions, tx: Transaction) -> None:
     """A run that takes up another or its writes has its task. An undo may quote the record it puts back."""
 
-    def with_content(*conditions: ColumnElement[bool]) -> set[str]:
-        return set(tx.connection.scalars(select(runs.c.id).where(*conditions, HAS_CONTENT))) - set(found.runs)
+    def whole() -> set[str]:
+        return found.runs.keys() - found.in_passing.keys()
 
-    new = set(found.runs)
+    def with_content(*conditions: ColumnElement[bool]) -> set[str]:
+        return set(tx.connection.scalars(select(runs.c.id).where(*conditions, HAS_CONTENT))) - whole()
+
+    def add(run_ids: set[str], place: Place) -> None:
+        for run_id in run_ids:
+            found.runs[run_id].add(place)
+            found.in_passing.pop(run_id, None)
+
+    new = whole()
     while new:
         successors = select(runs.c.terms["continued_as"].astext).where(_among(runs.c.id, new))
         again = select(actions.c.proposed_again).where(_among(actions.c.run_id, new))
         new = with_content(runs.c.id.in_(successors.correlate(None)) | runs.c.id.in_(again))
-        for run_id in new:
-            found.runs[run_id].add("continues")
-    undoing = select(undos.c.run_id).join(actions).where(_among(actions.c.run_id, found.runs))
-    for run_id in with_content(runs.c.id.in_(undoing)):
-        found.runs[run_id].add("undoes")
+        add(new, "continues")
+    undoing = select(undos.c.run_id).join(actions).where(_among(actions.c.run_id, whole()))
+    add(with_content(runs.c.id.in_(undoing)), "undoes")
     earlier = runs.alias()
     same_thread = (earlier.c.requester == runs.c.requester) & (earlier.c.thread == runs.c.thread)
     after = select(earlier.c.id).where(
         _among(earlier.c.id, found.runs), same_thread, earlier.c.id < runs.c.id
     )
-    found.later = sorted(with_content(runs.c.thread.is_not(None), after.exists()))
+    found.later = sorted(with_content(runs.c.thread.is_not(None), after.exists()) - found.runs.keys())
 
 
 def _in_installation(subject: Subject, tx: Transaction) -> tuple[list[EventRow], list[str]]:

@@ -1,4 +1,4 @@
-"""Erasing a data subject. A run that names them goes whole, as its other text may be about them too."""
+"""Erasing a data subject. A run that names them goes whole, unless it does so only in passing."""
 
 from contextlib import suppress
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 from blastwall.domain.audit import Erasure, FoundFile, FoundRun, WhyKept
 from blastwall.domain.subjects import Subject
 from blastwall.ledger import controls
-from blastwall.ledger.audit import erasing, holds
+from blastwall.ledger.audit import erasing, holds, passing
 from blastwall.ledger.controls import LockedControls
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.transaction import Transaction
@@ -49,12 +49,13 @@ def _erase_run(
     controls.hold(tx)
     if why := erasing.why_kept(tx, run):
         return why
-    if run.id not in agreed:
+    # What a run has stored since the search may name the subject in earnest.
+    if run.id not in agreed or found.ledger.in_passing.get(run.id, run.event_seq) != run.event_seq:
         return "not_previewed"
-    shown = show_found(Access(caller, tx), found.subject, run, found.ledger.runs[run.id])
-    hashes = erasing.all_of(tx, run)
+    shown = show_found(Access(caller, tx), found, run)
+    hashes = passing.all_but_task_and_writes(tx, run) if shown.in_passing else erasing.all_of(tx, run)
     if not report.dry_run:
-        erasing.erase(locked, hashes, whole=True, actor=caller.user.name, erasure=report.id)
+        erasing.erase(locked, hashes, whole=not shown.in_passing, actor=caller.user.name, erasure=report.id)
         erasing.hide_names(locked, found.subject)
     return shown, len(hashes)
 

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from blastwall.compensations.checks import obstacle
 from blastwall.domain import limits
-from blastwall.domain.audit import Find, Findings, FoundRun, FoundWrite, Place
+from blastwall.domain.audit import Find, Findings, FoundRun, FoundWrite
 from blastwall.domain.subjects import Subject
 from blastwall.domain.values import JsonObject
 from blastwall.domain.verdicts import EGRESS
@@ -48,7 +48,8 @@ class Search:
 
     @classmethod
     async def make(cls, caller: Caller, subject: Subject) -> "Search":
-        in_ledger = await mentions.search(caller.ledger, subject)
+        sampling = [name for name, card in caller.engine.catalog.cards.items() if card.builtin == "describe"]
+        in_ledger = await mentions.search(caller.ledger, subject, sampling)
         in_files = await caller.ledger.transact(
             partial(caller.engine.documents.files_naming, subject=subject)
         )
@@ -96,8 +97,8 @@ def trace_search(caller: Caller, subject: Subject, kind: str, tx: Transaction) -
     return pseudonyms
 
 
-def show_found(access: Access, subject: Subject, run: RunRow, places: set[Place]) -> FoundRun:
-    tx = access.tx
+def show_found(access: Access, found: Search, run: RunRow) -> FoundRun:
+    tx, subject = access.tx, found.subject
     writes = [row for row in runs.actions_of(tx, run.id) if row.tier != EGRESS]
     tx.preload(row.proposal for row in writes)
 
@@ -118,7 +119,8 @@ def show_found(access: Access, subject: Subject, run: RunRow, places: set[Place]
         user=run.requester,
         status=run.status,
         created_at=run.created_at,
-        found_in=sorted(places),
+        found_in=sorted(found.ledger.runs[run.id]),
+        in_passing=run.id in found.ledger.in_passing,
         writes=list(map(show, writes)),
     )
 
@@ -133,7 +135,7 @@ async def _find(caller: Caller, request: Find, traced_as: str) -> tuple[Findings
     def visible(run_ids: list[str], tx: Transaction) -> list[FoundRun]:
         access = Access(caller, tx)
         rows = [run for run in map(partial(runs.run, tx), run_ids) if run and access.sees_everything(run)]
-        return [show_found(access, subject, run, found.ledger.runs[run.id]) for run in rows]
+        return [show_found(access, found, run) for run in rows]
 
     pseudonyms, found = await transact(admit), await Search.make(caller, subject)
     run_ids, shown = sorted(found.ledger.runs), []
