@@ -13,12 +13,11 @@ from blastwall.domain.findings import Finding
 from blastwall.domain.ids import undo_key
 from blastwall.domain.values import Json, JsonObject, overlay, pick
 from blastwall.domain.verdicts import Proposal
-from blastwall.engine import notices
 from blastwall.engine.context import StepContext
 from blastwall.engine.previews import read_current
 from blastwall.ledger import records, runs
 from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import ActionRow, UndoRow
+from blastwall.ledger.rows import OVERWRITTEN, ActionRow, UndoRow
 from blastwall.policies.resending import Miss
 from blastwall.tools import Conflict, Context
 from blastwall.tools.definitions import WriteTool
@@ -206,7 +205,7 @@ def finish(
     )
     conclude(locked, entry, action, outcome, remark(finding))
     if entry.force and finding.restore is None:
-        _tell_overwritten(locked, entry, action)
+        _note_overwritten(locked, entry, action)
 
 
 def _how(locked: LockedRun, entry: UndoRow, finding: Finding) -> list[Notice]:
@@ -233,10 +232,11 @@ def _effect(entry: UndoRow, finding: Finding, before: JsonObject | None) -> Json
     return {}
 
 
-def _tell_overwritten(locked: LockedRun, entry: UndoRow, action: ActionRow) -> None:
+def _note_overwritten(locked: LockedRun, entry: UndoRow, action: ActionRow) -> None:
     for lost in checks.overwritten_by_undo(
         locked.tx, action, records.sent_after(locked.tx, action, checks.STAYING)
     ):
         theirs = LockedRun.lock(locked.tx, lost.run_id)
         theirs.note(lost, "write_overwritten", actor=entry.undoer, undo_run=locked.run.id)
-        notices.overwritten(theirs, lost, entry.undoer)
+        if lost.id not in (untold := locked.run.terms.get(OVERWRITTEN, [])):
+            locked.set(terms=locked.run.terms | {OVERWRITTEN: [*untold, lost.id]})

@@ -90,6 +90,7 @@ def close(locked: LockedRun) -> None:
     if run.kind is RunKind.UNDO or run.rolling_back:
         _drop_undos(locked)
         notices.undos_stuck(locked)
+        notices.overwritten(locked)
     if run.kind is RunKind.UNDO:
         result = {"answer": summaries.join(result.get("answer"), summaries.of_undo(tx, run))}
     elif status is not RunStatus.COMPLETED:

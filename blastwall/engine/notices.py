@@ -7,7 +7,7 @@ from datetime import datetime
 from blastwall.engine.summaries import join, listing, of_not_done, of_touched
 from blastwall.ledger import outbox, runs, search
 from blastwall.ledger.locked_run import LockedRun
-from blastwall.ledger.rows import ActionRow
+from blastwall.ledger.rows import OVERWRITTEN, ActionRow
 from blastwall_client.states import UNDO_STUCK, ActionState, RunKind, RunStatus
 
 _ASKING = {
@@ -154,8 +154,20 @@ def _undo_stuck(home: LockedRun, action: ActionRow, name: str, *, with_cause: bo
     outbox.post(home, "undo_stuck", [name], f"Not undone: {action.title}", text, action.id)
 
 
-def overwritten(locked: LockedRun, action: ActionRow, undoer: str) -> None:
-    text = f"{undoer} forced the undo of an earlier write to this record, so what yours set is gone."
-    outbox.post(
-        locked, "write_overwritten", [action.requester], f"Overwritten: {action.title}", text, action.id
-    )
+def overwritten(locked: LockedRun) -> None:
+    """When a forced undo ends, each person hears once of all their writes that it overwrote."""
+    theirs: dict[str, list[ActionRow]] = defaultdict(list)
+    if lost := locked.run.terms.get(OVERWRITTEN):
+        for _, action in sorted(runs.actions_by_id(locked.tx, lost).items()):
+            theirs[action.requester].append(action)
+    for name, own in theirs.items():
+        if len(own) == 1:
+            what, text = own[0].title, "an earlier write to this record, so what yours set is gone."
+        else:  # By id, as the message is kept in one run, and must not name the records of others.
+            lines = listing([f"{action.tool}: {action.id}" for action in own])
+            what, text = f"{len(own):,} writes", join("earlier writes, so what these set is gone:", lines)
+        home, text = (
+            LockedRun.lock(locked.tx, own[0].run_id),
+            f"{locked.run.requester} forced the undo of {text}",
+        )
+        outbox.post(home, "write_overwritten", [name], f"Overwritten: {what}", text, own[0].id)

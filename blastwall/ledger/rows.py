@@ -28,6 +28,8 @@ _Row = TypeVar("_Row")
 IN_USE = datetime(9999, 1, 1, tzinfo=UTC)
 AWAY = "agent_away"
 """In an external run's terms once a write has had to wait, until its agent has come back."""
+OVERWRITTEN = "overwritten"
+"""In a forced undo's terms: the later writes that it has overwritten, to be told of when it ends."""
 UNRESOLVED = UNDO_STUCK | {ActionState.UNKNOWN}
 """Only a person gets a write out of these states."""
 

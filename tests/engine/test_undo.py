@@ -222,6 +222,16 @@ def test_force_takes_a_present_right_to_the_record_and_tells_whose_write_is_lost
     assert (told.kind, told.action, "lee" in told.text) == ("write_overwritten", theirs.id, True)
 
 
+def test_all_that_a_forced_undo_overwrites_is_one_notification(world):
+    old = world.play([mark("won"), mark("won", "3")], mark("warm"), "Done.")
+    lost = [world.play(mark("lost", number), "Done.").actions[0].id for number in "13"]
+
+    assert outcomes(world.undo("lee", run=old.id, force=True)) == ["undone"] * 3
+
+    (told,) = (each for each in world.ana.notifications() if each.kind == "write_overwritten")
+    assert (told.subject, [each in told.text for each in lost]) == ("Overwritten: 2 writes", [True, True])
+
+
 @pytest.mark.parametrize(("ended_by", "supervised"), [("ana", False), ("lee", True), (None, True)])
 def test_a_roll_back_supervises_the_tool_unless_the_requester_cancelled(make_world, ended_by, supervised):
     world = make_world('[agents.default]\non_failure = "roll_back"\nbudget = { turns = 2 }')
