@@ -148,9 +148,7 @@ def undos_stuck(locked: LockedRun) -> None:
 def _undo_stuck(home: LockedRun, action: ActionRow, name: str, *, with_cause: bool) -> None:
     """The cause may quote the record, so it is not for an owner."""
     causes = runs.reasons_of(home.tx, action) if with_cause else []
-    how = f"resolve {action.id} undone|applied" if action.undo_in_doubt else f"undo {action.id} --force"
-    hint = f"To settle it: blastwall {how}, or blastwall dismiss {action.id}"
-    text = join(*(cause.message for cause in causes), hint)
+    text = join(*(cause.message for cause in causes), "To settle it: blastwall attention")
     outbox.post(home, "undo_stuck", [name], f"Not undone: {action.title}", text, action.id)
 
 

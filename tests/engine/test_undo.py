@@ -137,7 +137,8 @@ def test_a_later_edit_stays_and_older_undos_on_that_record_are_held_back(world):
     assert states(undo) == ["undone", "conflict", "applied"]
     assert outcomes(world.undo(action=run.actions[0].id)) == ["held_back"]
     assert (world.receiver.status(), world.receiver.customers["1"]["size"]) == ("paused", 2)
-    assert "undo_stuck" in [notification.kind for notification in world.oda.notifications()]
+    stuck = [note.text for note in world.oda.notifications() if note.kind == "undo_stuck"]
+    assert stuck == ["To settle it: blastwall attention"]  # An owner need not have the right to force.
 
 
 def test_the_conflicts_of_one_undo_are_one_notification(world):
