@@ -86,6 +86,10 @@ def shorten(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def _check_size(size: int, what: str, max_bytes: int) -> None:
     if size > max_bytes:
         raise TooLarge(f"{what}: {size:,} bytes is over the limit of {max_bytes:,}")

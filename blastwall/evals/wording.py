@@ -1,5 +1,6 @@
 """Figures as labelled text, the same in the terminal and in the report."""
 
+from blastwall.domain.values import count
 from blastwall.evals.replay.figures import Figures, Stats
 from blastwall.evals.results import Summary
 
@@ -44,7 +45,9 @@ def of_stats(stats: Stats) -> dict[str, str]:
 
 
 def _of_figures(figures: Figures) -> dict[str, str]:
-    cost = f"{figures.cost:,.4f}" + f", and {figures.unpriced:,} runs with no price" * bool(figures.unpriced)
+    cost = f"{figures.cost:,.4f}" + f", and {count(figures.unpriced, 'run')} with no price" * bool(
+        figures.unpriced
+    )
     repeated = f" of {figures.repeated:,} repeated tasks" * bool(figures.repeated)
     return {
         "Runs": f"{figures.runs:,}",

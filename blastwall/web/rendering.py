@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from blastwall.documents.settings import without_internal_names
 from blastwall.domain import limits
-from blastwall.domain.values import shorten
+from blastwall.domain.values import count, shorten
 from blastwall.domain.visible import reveal
 from blastwall.web import drafts, payloads, spelling, timeline
 
@@ -36,10 +36,6 @@ def duration(seconds: float) -> str:
         if seconds >= least:
             return f"{round(seconds / size)} {unit}"
     return count(max(round(seconds), 0), "second")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 @cache

@@ -128,7 +128,7 @@ def test_a_customer_is_found_everywhere_and_nothing_names_them_once_erased(world
     assert "--yes" in cli("oda", *erase, status=1)
     preview = cli("zed", *erase, "--dry-run")
     assert re.search(r"set_status on customer/71 \(on another record\) .* its undo is lost", preview)
-    assert "Undos lost: 2." in preview
+    assert ("Would erase. Contents: " in preview, "Undos lost: 2." in preview) == (True, True)
     assert "The staged copy of call.txt goes" in preview
     assert ["list.csv, uploaded by ana" in preview, "other.txt" in preview] == [True, False]
     assert "customer/71" not in cli("oda", *erase, "--dry-run")  # An admin alone reads nobody's runs.

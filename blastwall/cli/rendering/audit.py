@@ -74,7 +74,7 @@ def print_findings(findings: Findings) -> None:
 def print_erasure(erasure: Erasure) -> None:
     say(
         ("Would erase" if erasure.dry_run else "Erased", "bold"),
-        f" {erasure.contents:,} contents. Runs: {erasure.runs:,}. Credentials: {erasure.credentials:,}.",
+        f". Contents: {erasure.contents:,}. Runs: {erasure.runs:,}. Credentials: {erasure.credentials:,}.",
         f" Threads with uploads: {erasure.uploads:,}.",
         dim("" if erasure.dry_run else f"  {erasure.id}"),
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from blastwall.cli.rendering.lines import dim, say, state, when
 from blastwall.cli.rendering.radius import print_radius_changes
+from blastwall.domain.values import count
 from blastwall_client.verdicts import Verdict
 from blastwall_client.views import ApproverLoad, Explanation, Halt, Holders, ReadSimulation, Simulation, Tool
 
@@ -93,11 +94,11 @@ def print_simulation(result: Simulation) -> None:
             dim(each.action),
         )
         say(dim(each.why), indent=2)
-    changes = ", ".join(f"{count:,} {change}" for change, count in result.changes.items()) or "no difference"
-    say(f"{result.actions:,} writes: {changes}.")
+    changes = ", ".join(f"{n:,} {change}" for change, n in result.changes.items()) or "no difference"
+    say(f"{count(result.actions, 'write')}: {changes}.")
     say(f"Confirmations a day: {result.confirmations_a_day_now:.1f} → {result.confirmations_a_day_then:.1f}")
     if result.left_out:
-        say(f"{result.left_out:,} writes are left out. Trying this draft on them takes `audit`.")
+        say(f"Writes left out: {result.left_out:,}. Trying this draft on them takes `audit`.")
     if result.no_approver:
         lacking = f"Nobody could approve {result.no_approver:,} of those asked, or too few for a quorum"
         say(f"{lacking}, so their runs would be handed off.")
@@ -110,10 +111,10 @@ def _print_reads(reads: ReadSimulation) -> None:
         say(dim(f"{when(each.at)}  "), what, dim(f"{each.run}, step {each.step}"))
         say(dim(each.why), indent=2)
     if reads.count:
-        changes = ", ".join(f"{count:,} {change}" for change, count in reads.changes.items())
-        say(f"{reads.count:,} reads: {changes or 'no difference'}.")
+        changes = ", ".join(f"{n:,} {change}" for change, n in reads.changes.items())
+        say(f"{count(reads.count, 'read')}: {changes or 'no difference'}.")
     if reads.left_out:
-        say(f"{reads.left_out:,} reads are left out. Trying this draft on them takes `audit`.")
+        say(f"Reads left out: {reads.left_out:,}. Trying this draft on them takes `audit`.")
 
 
 def print_holders(holders: Holders) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from blastwall.cli.rendering.lines import Part, dim, say, state
 from blastwall.documents.fields import FieldSpec
 from blastwall.documents.results import CollectionInfo, Found
-from blastwall.domain.values import JsonObject, shorten
+from blastwall.domain.values import JsonObject, count, shorten
 from blastwall_client.citations import Citation, Passage
 
 _PROBLEMS_SHOWN = 20
@@ -48,7 +48,7 @@ def print_names(names: Sequence[str]) -> None:
 
 
 def print_ingested(file: JsonObject, *before: Part) -> None:
-    rows = f", {file['rows']:,} rows" if "rows" in file else ""
+    rows = f", {count(file['rows'], 'row')}" if "rows" in file else ""
     if tables := file.get("tables"):
         rows += f" in {tables:,} table{'s' * (tables > 1)}"
     elif rows:

@@ -132,7 +132,8 @@ def _keep_permitted(access: Access, chosen: Chosen, *, all_or_none: bool) -> Non
     permitted = {action.id: action for action in chosen.actions if access.may_undo(action)}
     barred = sum(action.id not in permitted and access.sees_action(action) for action in chosen.actions)
     if barred and (all_or_none or not permitted):
-        which = f"{barred} of these {barred + len(permitted)} writes"
+        seen = barred + len(permitted)
+        which = "this write" if seen == 1 else f"{barred} of these {seen} writes"
         raise Forbidden(
             f"the policy does not let {name} undo {which}; that takes a present right to the record"
         )

@@ -11,11 +11,11 @@ from blastwall.documents.table_text import TableText
 from blastwall.domain import limits
 from blastwall.domain.ids import new_id
 from blastwall.domain.requests import Answer, Forget, Name, Remember, RunFilter, Start, Target, TracePaging
-from blastwall.domain.values import fingerprint, shorten
+from blastwall.domain.values import count, fingerprint, shorten
 from blastwall.service.access import abilities
 from blastwall.service.runs import lifecycle, lookups, memory, threads, uploads
 from blastwall.web.page_request import PageRequest
-from blastwall.web.rendering import count, url
+from blastwall.web.rendering import url
 from blastwall.web.routing import Pages
 from blastwall.web.spelling import spell
 from blastwall_client.errors import InvalidInput, TooLarge

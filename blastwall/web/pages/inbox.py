@@ -7,12 +7,12 @@ from starlette.responses import JSONResponse, Response
 
 from blastwall.domain import limits
 from blastwall.domain.requests import ApprovalFilter, Decide
+from blastwall.domain.values import count
 from blastwall.service.access import abilities
 from blastwall.service.approvals import decisions, versions
 from blastwall.service.runs import lookups
 from blastwall.web.page_request import PageRequest, local
 from blastwall.web.payloads import Batch, sections, version_of
-from blastwall.web.rendering import count
 from blastwall.web.routing import Pages
 from blastwall_client.errors import InvalidInput
 from blastwall_client.states import NEVER_HAPPENED, ActionState

@@ -3,11 +3,12 @@
 from starlette.responses import Response
 
 from blastwall.domain.requests import Settle, Undo
+from blastwall.domain.values import count
 from blastwall.service.access import abilities
 from blastwall.service.recovery import attention, undos
 from blastwall.service.runs import lookups
 from blastwall.web.page_request import PageRequest
-from blastwall.web.rendering import count, url
+from blastwall.web.rendering import url
 from blastwall.web.routing import Pages
 from blastwall_client.errors import Forbidden, InvalidInput, Stale
 from blastwall_client.states import RunStatus
