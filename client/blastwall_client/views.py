@@ -218,7 +218,7 @@ class Run(BaseModel):
     """The questions that are no longer open, oldest first, each with its `answer` if one came."""
     task: str
     title: str = ""
-    """The task, or for an undo the writes that it is about."""
+    """The task, or for an undo the writes that it is about. For an erased task, it says so."""
     dry_run: bool
     status: RunStatus
     stop_reason: StopReason | None

@@ -184,6 +184,7 @@ def test_a_run_that_only_listed_the_subject_keeps_its_task_and_its_writes(world,
     assert (world.undo(preview=previewed.id).undo[0].outcome, world.receiver.status()) == ("undone", "lead")
     assert (world.ivy.audit_verify().flaws, unrelated.task in cli("ivy", "show", unrelated.id)) == ([], True)
     assert world.oda.audit_erase("All of it", subjects=[unrelated.id]).erased[0].in_passing is False
+    assert world.ivy.get(unrelated.id).title == "A run whose text is erased"
 
 
 def test_a_records_total_holds_through_an_erasure_under_any_spelling(world):

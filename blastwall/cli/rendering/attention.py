@@ -22,7 +22,7 @@ def print_attention(attention: Attention) -> None:
         say_how(action.id, _command_for(action))
     for run in attention.runs:
         print_heading(run)
-        say(f"{run.user}: {shorten(run.task, 200)}", indent=2)
+        say(f"{run.user}: {shorten(run.title, 200)}", indent=2)
         say_how(run.id, f"{'' if run.restored else 'continue|'}undo|dismiss {run.id}")
     for other in attention.others:
         print_outline(other)

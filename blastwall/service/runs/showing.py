@@ -62,7 +62,7 @@ def show_run(viewer: Viewer, run: RunRow, *, accounts: bool = False) -> Run:
         task=request.get("task", ""),
         title=title_of_undo(run, request, undos, visible)
         if run.kind is RunKind.UNDO
-        else request.get("task", ""),
+        else request.get("task", "A run whose text is erased"),
         dry_run=run.dry_run,
         status=run.status,
         stop_reason=run.ending if closed else None,
