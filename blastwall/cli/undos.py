@@ -7,7 +7,6 @@ import typer
 from blastwall.cli import attention, options
 from blastwall.cli.options import AsJson, Note, Since, Target, ToolName, Until, User, Yes, client, output
 from blastwall.domain.ids import is_action_id
-from blastwall.domain.values import count
 from blastwall_client.errors import Stale
 from blastwall_client.states import UNDO_STUCK, RunKind, RunStatus, StopReason, UndoOutcome
 
@@ -134,6 +133,6 @@ def _followed(api: "Client", run: "Run") -> "Run":
     while (run := api.wait(run.id, 1 + len(run.undo) / _WRITES_A_SECOND)).status.is_open:
         if (info := run.undo_info) and info != told:
             doing = "Previewing" if run.dry_run else "Checking" if info.checking else "Undoing"
-            typer.echo(f"{doing}: {info.done:,} of {count(info.total, 'write')}", err=True)
+            typer.echo(f"{doing} writes: {info.done:,} of {info.total:,}", err=True)
             told = info
     return run
