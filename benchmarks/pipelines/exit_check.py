@@ -13,6 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
 from rich.console import Console
 from rich.table import Table
 
@@ -55,7 +56,7 @@ async def outcome(judge: Judge, claim: str, title: str, text: str) -> str:
 
 
 async def main(pairs: list[_Pair], settings: EntailmentSettings) -> None:
-    model = Entailment(settings)
+    unloaded, model = psutil.Process().memory_info().rss, Entailment(settings)
 
     async def loaded() -> Entailment:
         return model
@@ -74,7 +75,8 @@ async def main(pairs: list[_Pair], settings: EntailmentSettings) -> None:
         without = (f"{by_words[label][kind] / total:.0%}" for kind in ("verified", "fault"))
         verified = f"{found['verified']} ({found['verified'] / total:.0%})"
         table.add_row(label, str(total), verified, f"{low:.0%} to {high:.0%}", *without)
-    Console(width=120).print(table, f"{(time.process_time() - began) / len(pairs):.2f} s of CPU a claim")
+    seconds, grown = (time.process_time() - began) / len(pairs), psutil.Process().memory_info().rss - unloaded
+    Console(width=120).print(table, f"{seconds:.2f} s of CPU a claim, and {grown / 1e6:.0f} MB for the model")
 
 
 if __name__ == "__main__":
