@@ -16,7 +16,7 @@ from blastwall.engine.evidence import tracer_for
 from blastwall.engine.judging import Judge
 from blastwall.engine.next_step import next_step
 from blastwall.engine.repeats import Original, on_top_of_earlier
-from blastwall.ledger import runs, transcript
+from blastwall.ledger import runs, transcript, tries
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, StepKind, StepRow
 from blastwall.ledger.transaction import Transaction
@@ -42,6 +42,12 @@ class _Draft:
     again_of: ActionRow | None = None
     outdated: str | None = None
     """The id of the original, if its record has changed since."""
+
+    @property
+    def payload_ids(self) -> list[str]:
+        """A write that is proposed again also stands for what its agent had asked before any edit."""
+        earlier = self.again_of.payload_ids if self.again_of else []
+        return [*(each for each in earlier if each != self.proposal.payload_id), self.proposal.payload_id]
 
 
 _Invalid = list[tuple[StepRow, Notice]]
@@ -117,7 +123,7 @@ def _record(
     batches = turns.batches(list(new.values()), partial(runs.slots_held, locked.tx, locked.run))
     for draft in drafts:
         step = draft.step
-        alike = runs.with_payload(locked.tx, locked.run.lineage, draft.proposal.payload_id)
+        alike = tries.lock_earlier(locked.tx, locked.run, draft.payload_ids)
         original = Original.among(locked.tx, locked.run, alike)
         if original and _still_binds(locked, judge, draft, original):
             action = original.action
@@ -172,6 +178,7 @@ def _judge(locked: LockedRun, judge: Judge, draft: _Draft, *, batch: bool) -> Ac
         owner=tool.options.owner,
         system=tool.system,
         amount=tool.amount_of(proposal.args),
+        payload_ids=draft.payload_ids,
     )
     state = turns.state_after_gate(verdict, draft.failure, dry_run=run.dry_run)
     if draft.failure and state is ActionState.FAILED:

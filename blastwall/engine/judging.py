@@ -104,6 +104,7 @@ class Judge:
         owner: str,
         system: str = "",
         amount: Decimal | None = None,
+        payload_ids: list[str] | None = None,
     ) -> ActionRow:
         """Make the step's action."""
         locked, run = self._locked, self._locked.run
@@ -122,7 +123,7 @@ class Judge:
             record=proposal.target and canonical_name(proposal.target),
             exclusive=proposal.depends_on_record,
             digest=proposal.digest,
-            payload_ids=[proposal.payload_id],
+            payload_ids=payload_ids or [proposal.payload_id],
             call=step.call,
             proposal=locked.store_content(proposal.model_dump()),
             verdict=locked.store_content(judgement.stored()),

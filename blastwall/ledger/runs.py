@@ -206,9 +206,9 @@ def actions_on(
     )
 
 
-def with_payload(tx: Transaction, run_ids: list[str], payload_id: str) -> list[ActionRow]:
-    """Oldest first."""
-    return tx.rows(ActionRow, _WITH_PAYLOAD, run_ids=run_ids, payloads=tx.with_pseudonyms(payload_id))
+def with_payload(tx: Transaction, run_ids: list[str], *payload_ids: str) -> list[ActionRow]:
+    """With any of these, oldest first."""
+    return tx.rows(ActionRow, _WITH_PAYLOAD, run_ids=run_ids, payloads=tx.with_pseudonyms(*payload_ids))
 
 
 def proposing_again(tx: Transaction, run_ids: list[str]) -> set[str]:

@@ -1,11 +1,11 @@
 """The tries of one write. A new one follows when it is proposed again, or when its run is continued."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from blastwall.ledger import runs
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.transaction import Transaction
-from blastwall_client.states import TOUCHED
+from blastwall_client.states import NEVER_HAPPENED, TOUCHED
 
 
 def was_done_after_all(tx: Transaction, action: ActionRow) -> bool:
@@ -13,9 +13,23 @@ def was_done_after_all(tx: Transaction, action: ActionRow) -> bool:
     return any(earlier.state in TOUCHED for earlier in _before(tx, action))
 
 
+def lock_earlier(tx: Transaction, run: RunRow, payload_ids: Sequence[str]) -> list[ActionRow]:
+    """The writes with these payloads, oldest first. No linked run can add a try until this transaction ends.
+
+    A person and the agent may try a write again at the same moment, each under another run's lock.
+    """
+    found = runs.with_payload(tx, run.lineage, *payload_ids)
+    not_done = sorted(each.id for each in found if each.state in NEVER_HAPPENED)
+    if not not_done or run.lineage == [run.id]:
+        return found
+    for action_id in not_done:
+        tx.lock_name(f"try {action_id}")
+    return runs.with_payload(tx, run.lineage, *payload_ids)
+
+
 def others(tx: Transaction, run: RunRow, action: ActionRow) -> list[ActionRow]:
     related = [run_id for run_id in related_runs(tx, run) if run_id != run.id]
-    alike = (each for payload in action.payload_ids for each in runs.with_payload(tx, related, payload))
+    alike = runs.with_payload(tx, related, *action.payload_ids)
     # Only a write that was once in doubt can have been sent again in the belief that it had failed.
     repeats = (each for each in alike if min(each, action, key=lambda one: one.created_at).doubtful)
     return list({each.id: each for each in (*_before(tx, action), *_after(tx, action), *repeats)}.values())

@@ -1,5 +1,7 @@
 """Every ending reaches somebody, and a write that was certainly not done can be proposed again."""
 
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -7,6 +9,7 @@ import httpx
 import pytest
 
 from blastwall import Refused, RetryLater
+from blastwall.engine.judging import Judge
 from blastwall.policies import resending
 from blastwall.testing import call
 from blastwall_client.errors import Forbidden, NotFound, Stale
@@ -106,6 +109,27 @@ def test_what_is_proposed_again_shares_the_caps_and_the_repeats_of_its_run_and_a
         False,
         ["proposed_again"],
     )
+
+
+def test_a_person_and_the_agent_who_try_a_write_again_at_once_make_one_try(world, monkeypatch):
+    agent = world.outside()
+    failed = refused(world, world.lee.edit(agent.write("send_mail", to="a"), {"to": "b"}))
+    entered, enter = threading.Event(), Judge.enter
+
+    def enter_and_commit_late(*args, **kwargs):
+        action = enter(*args, **kwargs)
+        if not entered.is_set():
+            entered.set()
+            time.sleep(0.5)
+        return action
+
+    monkeypatch.setattr(Judge, "enter", enter_and_commit_late)
+    with ThreadPoolExecutor(1) as pool:
+        proposed = pool.submit(world.lee.propose_again, failed)
+        assert entered.wait(30)
+        own = agent.write("send_mail", to="b")
+    (again,) = proposed.result().actions
+    assert (own.id, agent.write("send_mail", to="a").id) == (again.id, again.id)
 
 
 def test_only_its_requester_revives_a_write_that_was_called_off(world):
