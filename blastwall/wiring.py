@@ -4,7 +4,7 @@ import asyncio
 import sys
 import traceback
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -116,11 +116,7 @@ async def connect(project: Project, database_url: str, temporal_address: str) ->
             rates=RateLimits(settings.limits),
         )
         client = await connect_temporal(temporal_address, settings)
-        policy = project.policy
-        with suppress(ConfigError):
-            # Afresh, or a revocation made since the start would be undone for a moment.
-            policy = read_policy(settings, catalog)
-        await publish(engine, settings, policy)
+        policy = await publish(engine, settings, project.policy)
         starter = WorkflowStarter(client, task_queue_of((await ledger.read(controls.read)).id))
         await cleanup.enter_async_context(running(ledger.watch.listen()))
         await cleanup.enter_async_context(running(follow_policy(engine, settings, policy)))

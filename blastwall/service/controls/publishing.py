@@ -32,9 +32,16 @@ def read_policy(settings: Settings, catalog: Catalog | None = None) -> str:
     return text
 
 
-async def publish(engine: Engine, settings: Settings, policy: str) -> None:
-    def work(tx: Transaction) -> None:
-        locked = _publish_policy(policy, settings.env, tx)
+async def publish(engine: Engine, settings: Settings, policy: str) -> str:
+    """`policy` is the file as it was loaded. Returns the one that was published, which may be newer."""
+
+    def work(tx: Transaction) -> str:
+        locked, text = _lock(tx, settings.env), policy
+        with suppress(ConfigError):
+            # Afresh and under the lock, or a revocation made since the start would be undone for a moment.
+            if read_text(settings.policy_file, limits.POLICY_BYTES) != policy:
+                text = read_policy(settings, engine.catalog)
+        locked.publish_policy(text, settings.env)
         directory = {person.name: person.fields for person in settings.people}
         people.publish_directory(locked, directory)
         writes = engine.catalog.writes.items()
@@ -55,8 +62,9 @@ async def publish(engine: Engine, settings: Settings, policy: str) -> None:
                     locked.set_standing(
                         agent.name, tool, supervised=True, actor=SYSTEM, reason="It starts so."
                     )
+        return text
 
-    await engine.ledger.transact(work)
+    return await engine.ledger.transact(work)
 
 
 async def follow_policy(engine: Engine, settings: Settings, published: str) -> None:
@@ -70,8 +78,8 @@ async def follow_policy(engine: Engine, settings: Settings, published: str) -> N
             continue
         try:
             text = await asyncio.to_thread(read_policy, settings, engine.catalog)
-            if text != published and _stamp(settings) == seen:
-                await engine.ledger.transact(partial(_publish_policy, text, settings.env))
+            change = partial(_publish_change, settings, text, seen)
+            if text != published and await engine.ledger.transact(change):
                 published = text
         except ConfigError as error:
             _log.error("policy_refused", cause=error.message)
@@ -80,10 +88,17 @@ async def follow_policy(engine: Engine, settings: Settings, published: str) -> N
         handled = seen
 
 
-def _publish_policy(text: str, env: str | None, tx: Transaction) -> LockedControls:
+def _publish_change(settings: Settings, text: str, stamp: tuple[int, ...], tx: Transaction) -> bool:
+    """False if the file has changed again. Another process may have published that while this one waited."""
+    locked = _lock(tx, settings.env)
+    if is_present := _stamp(settings) == stamp:
+        locked.publish_policy(text, settings.env)
+    return is_present
+
+
+def _lock(tx: Transaction, env: str | None) -> LockedControls:
     locked = LockedControls.lock(tx)
     controls.check_env(tx, env)  # Under the lock, as two environments may start at once.
-    locked.publish_policy(text, env)
     return locked
 
 
