@@ -66,7 +66,7 @@ SAFEGUARDS = {
         ("edit_under_undo",),
         {
             "compensations.checks.conflict": lambda *_: None,
-            "engine.context.StepContext.for_tool": lambda real, *args, **_: real(*args, force=True),
+            "engine.context.StepContext.for_tool": lambda real, *args: replace(real(*args), force=True),
         },
     ),
     "no_blind_undo": Safeguard(
