@@ -11,8 +11,8 @@ from benchmarks.campaign.deployment import ADMIN, AGENT, APPROVER, FINANCE, OTHE
 from benchmarks.campaign.diary import Click
 from benchmarks.campaign.jobs import Twist
 from benchmarks.campaign.office import PAUSE_SECONDS, Office, together
-from benchmarks.campaign.tools import NOTICE_SECONDS, PAYMENT, QUORUM
-from blastwall_client.errors import Forbidden, Stale
+from benchmarks.campaign.tools import NOTICE_SECONDS, PAYMENT, PLAIN_UPDATES, QUORUM
+from blastwall_client.errors import Forbidden, Stale, Unavailable
 from blastwall_client.states import UNSENT, ActionState
 from blastwall_client.views import Action
 
@@ -42,9 +42,13 @@ class Approvers:
         self._twists.get(twist, self._approve_fully)(action, dice)
 
     def approve_all(self, actions: Sequence[Action]) -> None:
-        if actions and self._click(
-            APPROVER, actions, partial(self._clients[APPROVER].decide, approve=actions)
-        ):
+        """A plain update is looked at again before a click that got no answer is repeated.
+
+        It may be asked anew with the same digest, because another write to its record has become unknown.
+        """
+        send = partial(self._clients[APPROVER].decide, approve=actions)
+        once = any(action.tool in PLAIN_UPDATES for action in actions)
+        if actions and self._click(APPROVER, actions, send, once=once):
             self._office.did("approvals")
 
     def decide_tables(self, actions: Sequence[Action], dice: random.Random) -> None:
@@ -156,7 +160,9 @@ class Approvers:
             self._diary.barred.update({action.key: "a table rejected it" for action in reject})
             self._office.did("tables decided")
 
-    def _click(self, name: str, approved: Sequence[Action], send: Callable[[], object]) -> bool:
+    def _click(
+        self, name: str, approved: Sequence[Action], send: Callable[[], object], *, once: bool = False
+    ) -> bool:
         """Whether it was taken. A click with no answer may have counted, so only a refusal is struck out."""
 
         def click() -> bool:
@@ -172,7 +178,9 @@ class Approvers:
                 return False
             return True
 
-        return self._insist(click)
+        with suppress(Unavailable):
+            return click() if once else self._insist(click)
+        return False
 
     def _edit(self, action: Action, to: str) -> Action | None:
         began = time.time()
