@@ -68,6 +68,9 @@ class Transaction:
     def now(self, now: datetime) -> None:
         self._now = now
 
+    def refresh_now(self) -> None:
+        self._now = _NOW.value(self._connection)
+
     def rows(self, kind: Callable[..., _Row], query: Executable | Prepared, **parameters: Any) -> list[_Row]:
         if isinstance(query, Prepared):
             return [kind(**row) for row in query.rows(self.connection, parameters)]

@@ -24,6 +24,7 @@ def lock_earlier(tx: Transaction, run: RunRow, payload_ids: Sequence[str]) -> li
         return found
     for action_id in not_done:
         tx.lock_name(f"try {action_id}")
+    tx.refresh_now()  # A try that is made after the wait must count as the newest.
     return runs.with_payload(tx, run.lineage, *payload_ids)
 
 
