@@ -9,6 +9,7 @@ from blastwall.domain.verdicts import Proposal
 from blastwall.engine.context import StepContext
 from blastwall.engine.previews import read_current
 from blastwall.ledger import runs
+from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.transaction import Transaction
 from blastwall.policies import repeats
@@ -64,6 +65,14 @@ class Original:
     def is_overridden(self, tx: Transaction) -> bool:
         action = self.action
         return repeats.is_overridden(self.write, _on_record(tx, action.run_id, action.system, action.target))
+
+
+def link_follow_ups(successor: LockedRun) -> None:
+    """A run that proposes an earlier run's writes again must not repeat those of this new run either."""
+    for other in runs.runs_by_id(successor.tx, successor.run.lineage[1:]).values():
+        if other.again_of and other.status.is_open:
+            held = LockedRun.lock(successor.tx, other.id)
+            held.set(terms=held.run.terms | {"earlier": [successor.run.id, *held.run.terms["earlier"]]})
 
 
 def on_top_of_earlier(

@@ -11,7 +11,9 @@ import pytest
 from blastwall import Refused, RetryLater
 from blastwall.engine.judging import Judge
 from blastwall.policies import resending
+from blastwall.service.recovery import follow_ups
 from blastwall.testing import call
+from blastwall.testing.model import RawReply
 from blastwall_client.errors import Forbidden, NotFound, Stale
 from tests.engine.test_delivery import NEITHER
 from tests.receiver import lost_reply
@@ -132,7 +134,23 @@ def test_a_person_and_the_agent_who_try_a_write_again_at_once_make_one_try(world
     assert (own.id, agent.write("send_mail", to="a").id) == (again.id, again.id)
 
 
-def test_only_its_requester_revives_a_write_that_was_called_off(world):
+def test_a_write_that_is_proposed_again_as_its_run_is_continued_makes_one_try(world):
+    ticket = call("open_ticket", title="public")
+    run = world.play(ticket, RawReply(400, {"error": {"message": "no"}}))
+    world.receiver.fault("open_ticket.apply", Refused("No."))
+    failed = world.reaches(world.lee.approve(run.actions[0]), "failed")
+    assert world.ended(run).status == "handed_off"
+    world.model.script(run.task, ticket, "Done.")
+    hold = world.receiver.hold("open_ticket.preview")
+    with ThreadPoolExecutor(1) as pool:
+        proposed = pool.submit(world.lee.propose_again, failed)
+        hold.reached()
+        continued = world.wait(world.ana.continue_run(run.id))
+        hold.release()
+    assert (states(continued), states(world.wait(proposed.result()))) == (["awaiting"], [])
+
+
+def test_only_its_requester_revives_a_write_that_was_called_off(world, monkeypatch):
     run = world.play(MAIL, "Sent.")
     world.ana.cancel(run.id)
     (dropped,) = world.ended(run).actions
@@ -140,6 +158,13 @@ def test_only_its_requester_revives_a_write_that_was_called_off(world):
     with pytest.raises(Forbidden, match="only ana"):
         world.lee.propose_again(dropped)
     assert states(world.ana.propose_again(dropped)) == ["awaiting"]
+
+    # The cancellation gets the run's lock first.
+    agent, lock = world.outside(), follow_ups._lock_related
+    failed = refused(world, agent.write("send_mail", to="a"))
+    monkeypatch.setattr(follow_ups, "_lock_related", lambda *args: world.ana.cancel(agent.id) and lock(*args))
+    with pytest.raises(Forbidden, match="only ana"):
+        world.lee.propose_again(failed)
 
 
 def test_cancelling_a_run_stops_and_rolls_back_what_was_proposed_again_from_it(world):

@@ -14,7 +14,7 @@ from mcp.client.oauth import BearerAuth
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import ConfigDict
 
-from blastwall import Context, Toolkit
+from blastwall import Context, Refused, Toolkit
 from tests.receiver import lost_reply
 from tests.world import POLICY, eventually
 
@@ -172,6 +172,15 @@ async def test_an_idle_run_closes_and_a_late_re_send_is_not_repeated(make_world,
         world.receiver.customers["1"]["status"] = "churned"
         closed(world, await call(ana, "set_status", customer_id="1", status="active"))
         assert world.receiver.status() == "active"
+
+        # A person proposes a write again while the agent's next run is open.
+        world.receiver.fault("set_status.apply", Refused("No."))
+        (failed,) = closed(world, await call(ana, "set_status", customer_id="3", status="lost")).actions
+        await call(ana, "open_ticket", title="Printer")
+        (again,) = world.ana.propose_again(failed).actions
+        assert (await call(ana, "set_status", customer_id="3", status="lost"))["action"] == again.id
+        world.lee.reject(again)
+        eventually(lambda: not world.sql("SELECT 1 FROM runs WHERE status IN ('running', 'waiting')"))
 
         world.sql("UPDATE runs SET updated_at = updated_at - interval '2 hours'")
         assert not (await call(ana, "open_ticket", title="Printer"))["repeat"]

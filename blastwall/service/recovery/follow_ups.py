@@ -7,7 +7,7 @@ from blastwall.domain.planning import Call
 from blastwall.domain.requests import Reject, Remark
 from blastwall.domain.values import JsonObject
 from blastwall.engine import calls, endings
-from blastwall.ledger import controls, runs, tries
+from blastwall.ledger import controls, runs, stateless, tries
 from blastwall.ledger.locked_run import LockedRun, new_run
 from blastwall.ledger.rows import ActionRow, RunRow
 from blastwall.ledger.transaction import Transaction
@@ -90,15 +90,15 @@ def _propose(caller: Caller, action_ids: Sequence[str], request: Remark, tx: Tra
     seen = [_permitted(access, access.action(action_id)) for action_id in action_ids]
     if len({action.run_id for action in seen}) > 1:
         raise InvalidInput("writes that are proposed again together must be of one run")
-    # The first run's lock puts all who share its caps in a row, and so two clicks too.
-    first = LockedRun.lock(tx, access.run_of(seen[0]).terms.get("first_run", seen[0].run_id))
+    first, related = _lock_related(tx, access.run_of(seen[0]).terms.get("first_run", seen[0].run_id))
     home = LockedRun.lock(tx, seen[0].run_id)
+    access = Access(caller, tx)  # The first has read the runs before a cancellation that held their locks.
     actions = sorted(runs.actions_by_id(tx, action_ids).values(), key=lambda action: action.step)
     if not (new := [action for action in actions if action.proposed_again is None]):
         return str(actions[0].proposed_again), False
     for action in new:
         _check(access, home.run, action)
-    locked = _create(access, first, new, request.note)
+    locked = _create(access, first, related, new, request.note)
     for step, action in enumerate(new, start=1):
         call = Call(tool=action.tool, args=runs.proposal_of(tx, action).args)
         calls.take(caller.engine, locked, call, step=step, turn=1)
@@ -107,6 +107,23 @@ def _propose(caller: Caller, action_ids: Sequence[str], request: Remark, tx: Tra
         home.update_action(action, needs_attention=False, proposed_again=locked.run.id)
     endings.end(locked, StopReason.ANSWERED, f"Proposed again by {name}.", actor=name)
     return locked.run.id, True
+
+
+def _lock_related(tx: Transaction, run_id: str) -> tuple[LockedRun, list[str]]:
+    """The first run, whose lock puts all who share its caps in a row, and so two clicks too.
+
+    With it come the runs whose writes a new try must not repeat. No further run can take its work up now.
+    """
+    run = runs.run(tx, run_id)
+    assert run is not None
+    is_stateless = stateless.MARK in run.terms
+    latest = stateless.lock_latest(tx, run.requester, run.agent, run.thread) if is_stateless else None
+    first = last = LockedRun.lock(tx, run_id)
+    while successor := last.run.continued_as:
+        last = LockedRun.lock(tx, successor)
+    later = LockedRun.lock(tx, latest).run.lineage if latest else []
+    related = [*(later if run_id in later else []), *tries.related_runs(tx, first.run)]
+    return first, list(dict.fromkeys(related))
 
 
 def _check(access: Access, run: RunRow, action: ActionRow) -> None:
@@ -136,9 +153,10 @@ def _check(access: Access, run: RunRow, action: ActionRow) -> None:
         raise Forbidden(f"it would be denied, as it acts for {action.requester}. {check.message}")
 
 
-def _create(access: Access, first: LockedRun, actions: Sequence[ActionRow], note: str | None) -> LockedRun:
+def _create(
+    access: Access, first: LockedRun, related: list[str], actions: Sequence[ActionRow], note: str | None
+) -> LockedRun:
     tx, old, name = access.tx, first.run, access.user.name
-    related = tries.related_runs(tx, old)
     terms: JsonObject = access.caller.agent(old.agent).terms | {
         **old.suspicion,
         "carried": old.terms.get("carried", {}),

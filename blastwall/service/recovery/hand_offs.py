@@ -5,6 +5,7 @@ from functools import partial
 
 from blastwall.domain.requests import Remark
 from blastwall.domain.verdicts import Facts
+from blastwall.engine.repeats import link_follow_ups
 from blastwall.ledger import runs, search
 from blastwall.ledger.history import history_before
 from blastwall.ledger.locked_run import LockedRun, new_run
@@ -123,6 +124,7 @@ def _continue(caller: Caller, run_id: str, request: Remark, tx: Transaction) -> 
     )
     locked = LockedRun.start(tx, run, agent=run.agent, planner=run.planner, continues=old.id, terms=run.terms)
     first_turn.hand_on(old, locked)
+    link_follow_ups(locked)
     before.set(settled=True, terms=old.terms | {"continued_as": run.id})
     before.record("continued", actor=name, run=run.id)
     return show_run(Access(caller, tx), locked.run)

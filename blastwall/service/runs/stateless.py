@@ -18,6 +18,7 @@ from blastwall.domain.requests import MakeCall
 from blastwall.domain.validation import describe_errors
 from blastwall.domain.values import JsonObject
 from blastwall.engine.engine import Agent
+from blastwall.engine.repeats import link_follow_ups
 from blastwall.ledger import runs, search, stateless
 from blastwall.ledger.locked_run import LockedRun, new_run
 from blastwall.ledger.rows import RunRow, StepRow
@@ -175,4 +176,6 @@ def _open(caller: Caller, tx: Transaction, name: str | None, last: RunRow | None
     )
     if thread and search.has_other_agents(tx, run):
         raise Forbidden("another agent has used the thread of that name", code="agent_token")
-    return LockedRun.start(tx, run, terms=terms, **run.nature)
+    locked = LockedRun.start(tx, run, terms=terms, **run.nature)
+    link_follow_ups(locked)
+    return locked

@@ -8,6 +8,7 @@ from functools import partial
 
 from blastwall.domain.planning import Call
 from blastwall.domain.requests import FinishTask, TaskCall
+from blastwall.engine.repeats import link_follow_ups
 from blastwall.ledger import runs
 from blastwall.ledger.locked_run import LockedRun, new_run
 from blastwall.ledger.rows import RunRow
@@ -107,6 +108,7 @@ def _open(caller: Caller, request: TaskCall, tx: Transaction, idle: LockedRun | 
     if idle:
         idle.set(terms=idle.run.terms | {"continued_as": run.id})
         idle.record("continued", actor=run.requester, run=run.id)
+        link_follow_ups(locked)
     return locked
 
 
