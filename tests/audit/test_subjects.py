@@ -162,6 +162,13 @@ def test_a_run_that_only_listed_the_subject_keeps_its_task_and_its_writes(world,
     unrelated = world.play(listed, call("set_status", customer_id="1", status="won"), "One has 0142.")
     copied = world.play(listed, call("add_note", text="Call 555 0142"), "Noted.")
     alone = world.play(call("find_customers", name="joy"), call("add_note", text="She left"), "Noted.")
+    asked_about = world.ana.start("Note that Joy is ill", planner="external")
+    world.ana.call(asked_about.id, 1, "find_customers", {})
+    edited = world.outside()
+    edited.call("find_customers")
+    world.lee.reject(world.lee.edit(edited.write("send_mail", to="555 0142"), {"to": "b"}))
+    for each in (asked_about, edited):
+        world.ended(world.ana.finish(each.id))
     world.ana.upload("sizes", "list.csv", b"mail,size\njoy@x.com,1\nb@x.com,2\n")
     described = world.outside(thread="sizes")
     assert "joy@x.com" in str(described.call("describe").result)
@@ -177,6 +184,8 @@ def test_a_run_that_only_listed_the_subject_keeps_its_task_and_its_writes(world,
         described.id: True,
         copied.id: False,
         alone.id: False,
+        asked_about.id: False,
+        edited.id: False,
     }
     assert tables_with(world, "joy@x|555 0142|has 0142") == set()
     kept = world.ivy.get(unrelated.id)
