@@ -256,6 +256,8 @@ class Viewer:
         if step.tool not in self._document_tools and self._is_own(run):
             return True
         outcome = self.tx.read_content(step.outcome)
+        if step.outcome and not outcome and not self._is_own(run):
+            return False  # Erased, so nothing tells any more whether it was open to this person.
         if step.tool not in self._document_tools:
             return not outcome.get("personal") and self._personal.isdisjoint(outcome.get("acted_as", {}))
         if not self._reads_documents(
