@@ -42,6 +42,8 @@ def check_secrets(settings: Settings) -> None:
     for name, credential in settings.credentials.items():
         for key in {"secret_env", "client_secret_env"} & type(credential).model_fields.keys():
             remember(secret(getattr(credential, key), f"{CONFIG_FILE}: credentials.{name}.{key}"))
+        if isinstance(credential, OAuthSettings):
+            oauth.check_application(credential, f"{CONFIG_FILE}: credentials.{name}")
 
 
 class Vault:

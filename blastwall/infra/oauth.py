@@ -25,7 +25,7 @@ def authorization_url(settings: OAuthSettings, redirect_uri: str, state: str, ve
     return str(url)
 
 
-def check_application(settings: ApplicationSettings, place: str) -> None:
+def check_application(settings: OAuthSettings | ApplicationSettings, place: str) -> None:
     secret(settings.client_secret_env, f"{place}.client_secret_env")
     if not is_private_route(settings.token_url):
         raise ConfigError(f"{place}.token_url: must be https, since a secret goes with it")

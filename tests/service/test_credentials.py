@@ -11,7 +11,10 @@ import pytest
 
 from blastwall import Context, Preview, Refused, Toolkit, Write
 from blastwall.domain.people import Person
+from blastwall.engine.vault import check_secrets
+from blastwall.infra.settings import OAuthSettings, Settings
 from blastwall.testing import call
+from blastwall_client.errors import ConfigError
 from tests.world import POLICY
 
 ALLOWED = POLICY + "p, *, use, post, *, true, allow\n"
@@ -131,6 +134,18 @@ def with_oauth(make_world, token_server, monkeypatch):
     keys = f'authorize_url = "{url}"\ntoken_url = "{url}"\nclient_id = "bw"\nclient_secret_env = "KEY"'
     world = make_world(f'[users.ana]\n[credentials.crm]\ntype = "oauth"\n{keys}', worker=False)
     return world.rig._api.engine, world
+
+
+def test_a_token_url_in_clear_is_refused(monkeypatch):
+    monkeypatch.setenv("KEY", "client-secret")
+
+    def check(url):
+        keys = {"authorize_url": url, "token_url": url, "client_id": "bw", "client_secret_env": "KEY"}
+        check_secrets(Settings.model_construct(credentials={"crm": OAuthSettings(type="oauth", **keys)}))
+
+    check("https://login.test/token")
+    with pytest.raises(ConfigError, match=r"credentials\.crm\.token_url: must be https"):
+        check("http://login.test/token")
 
 
 def test_racing_refreshes_spend_the_token_once(make_world, token_server, monkeypatch):
