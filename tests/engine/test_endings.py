@@ -157,7 +157,9 @@ def test_only_its_requester_revives_a_write_that_was_called_off(world, monkeypat
     assert (dropped.follow_ups, world.lee.action(dropped.id).follow_ups) == (["propose_again"], [])
     with pytest.raises(Forbidden, match="only ana"):
         world.lee.propose_again(dropped)
-    assert states(world.ana.propose_again(dropped)) == ["awaiting"]
+    assert states(again := world.ana.propose_again(dropped)) == ["awaiting"]
+    (warning,) = world.undo(run=run.id, dry_run=True).warnings
+    assert f"does not stop the writes that wait in {again.id}: 1." in warning.message
 
     # The cancellation gets the run's lock first.
     agent, lock = world.outside(), follow_ups._lock_related

@@ -12,7 +12,7 @@ from blastwall.ledger.search import Selection
 from blastwall.policies.patterns import ANY
 from blastwall.service.access.checks import Access
 from blastwall_client.errors import Forbidden, InvalidInput, TooLarge
-from blastwall_client.states import RunKind
+from blastwall_client.states import UNSENT, RunKind
 from blastwall_client.verdicts import Notice
 
 
@@ -64,6 +64,19 @@ def of_selection(access: Access, request: Undo) -> Chosen:
             f"target: it names records of {' and '.join(sorted(systems))}; give the system, or a tool"
         )
     return chosen
+
+
+def still_waiting(access: Access, chosen: Chosen) -> list[Notice]:
+    """An undo stops no run, so the unsent writes of those that were named may go out after it."""
+    return [
+        Notice(
+            code="still_waiting",
+            message=f"An undo does not stop the writes that wait in {run_id}: {waiting:,}. "
+            "To stop them, reject them or cancel that run.",
+        )
+        for run_id in tries.with_runs_proposing_again(access.tx, chosen.runs)
+        if (waiting := sum(map(access.sees_action, runs.actions_of(access.tx, run_id, UNSENT))))
+    ]
 
 
 def _as_in(access: Access, undo: RunRow, actions: list[ActionRow]) -> Chosen:

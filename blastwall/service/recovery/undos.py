@@ -134,6 +134,7 @@ def _create(access: Access, request: Undo, chosen: Chosen, terms: JsonObject) ->
         )
         for agent, tool in to_supervise(access.engine, tx, chosen.actions, force=request.force)
     ]
+    warnings += undo_selection.still_waiting(access, chosen)
     asked = {
         "task": f"{chosen.title}: {request.reason}" if request.reason else chosen.title,
         "title": chosen.title,
