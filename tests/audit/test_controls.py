@@ -67,7 +67,7 @@ def test_tier_3_without_approval(world, breaches, open_gate, cli):
 
 
 def test_an_approval_of_another_digest(world, breaches, monkeypatch):
-    monkeypatch.setattr(send, "_check_approval", lambda locked, judge, action, *_, changed: action)
+    monkeypatch.setattr(send, "_check_approval", lambda judge, action, *_, changed: action)
     run = world.play(call("refund", customer_id="1", amount="9"), "Refunded.")
     world.receiver.customers["1"]["status"] = "closed"
     world.lee.approve(run.actions[0])
