@@ -26,6 +26,7 @@ from blastwall_client.states import (
 Content: TypeAlias = str
 _Row = TypeVar("_Row")
 IN_USE = datetime(9999, 1, 1, tzinfo=UTC)
+SALT_BYTES = 16
 AWAY = "agent_away"
 """In an external run's terms once a write has had to wait, until its agent has come back."""
 OVERWRITTEN = "overwritten"

@@ -16,12 +16,11 @@ from blastwall.domain.values import JsonObject
 from blastwall.infra.statements import Prepared
 from blastwall.ledger import pseudonyms, tables, watch
 from blastwall.ledger.chain import EVENT_VERSION, link
-from blastwall.ledger.rows import Content, EventRow, changed
+from blastwall.ledger.rows import SALT_BYTES, Content, EventRow, changed
 from blastwall.ledger.writes import Writes
 
 _Row = TypeVar("_Row")
 
-SALT_BYTES = 16
 _NOW = Prepared(select(func.clock_timestamp()))
 _LOCK = Prepared(select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name"), 0))))
 _CONTENTS = Prepared(

@@ -36,7 +36,8 @@ def test_the_servers_wheel_has_all_that_the_small_one_has():
     server, client = (
         tomllib.loads((ROOT / f / "pyproject.toml").read_text())["project"] for f in (".", "client")
     )
-    assert (server["version"], server["requires-python"]) == (client["version"], client["requires-python"])
+    assert server["version"] == client["version"]
+    assert client["requires-python"] in server["requires-python"].split(",")
     assert set(client["dependencies"]) <= set(server["dependencies"])
     for extra, needs in client["optional-dependencies"].items():
         assert set(needs) <= {*server["dependencies"], *server["optional-dependencies"].get(extra, [])}

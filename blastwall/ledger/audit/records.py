@@ -12,7 +12,7 @@ from pydantic import Field
 from blastwall.domain.audit import Checkpoint, Exact, Instant, PublicKey
 from blastwall.domain.values import Json, JsonObject, canonical
 from blastwall.ledger.audit.signing import Signer
-from blastwall.ledger.transaction import SALT_BYTES
+from blastwall.ledger.rows import SALT_BYTES
 
 ERASED = "erased"
 """The event that accounts for missing content: that of its `hashes`, or else all before it in the chain."""
