@@ -7,13 +7,12 @@ import asyncio
 import os
 import pickle
 import resource
-import time
 from functools import partial
-from statistics import median
 
 import psutil
 import typer
 
+from benchmarks.speed.timing import medians, timed
 from blastwall.documents.parsing.jobs import parse_document, parse_table
 from blastwall.documents.parsing.pool import ParserPool
 from blastwall.documents.settings import ParsingSettings
@@ -46,14 +45,9 @@ async def main() -> None:
     typer.echo(f"A child's start and first file: {sum(child.cpu_times()[:2]):.2f} s of CPU")
 
     ways = {"a child": partial(parsers.run, short), "a thread": partial(asyncio.to_thread, short)}
-    taken: dict[str, list[float]] = {name: [] for name in ways}
-    for _ in range(_FILES):
-        for name, way in ways.items():
-            began = time.perf_counter()
-            await way()
-            taken[name].append(time.perf_counter() - began)
+    taken = await medians({name: timed(way) for name, way in ways.items()}, _FILES)
     for name, seconds in taken.items():
-        typer.echo(f"A short file in {name}: {median(seconds) * 1000:.2f} ms")
+        typer.echo(f"A short file in {name}: {seconds * 1000:.2f} ms")
 
     peak = await parsers.run(partial(peak_of_parsing, table()))
     typer.echo(f"A table of {_ROWS:,} rows and {_COLUMNS} columns: {peak:.0f} MB at the peak")
