@@ -10,6 +10,7 @@ import pytest
 
 from blastwall import Refused, RetryLater
 from blastwall.engine.judging import Judge
+from blastwall.ledger import tries
 from blastwall.policies import resending
 from blastwall.service.recovery import follow_ups
 from blastwall.testing import call
@@ -132,6 +133,27 @@ def test_a_person_and_the_agent_who_try_a_write_again_at_once_make_one_try(world
         own = agent.write("send_mail", to="b")
     (again,) = proposed.result().actions
     assert (own.id, agent.write("send_mail", to="a").id) == (again.id, again.id)
+
+
+def test_a_try_that_had_to_wait_is_newer_than_one_that_failed_meanwhile(world, monkeypatch):
+    agent = world.outside()
+    failed = refused(world, agent.write("send_mail", to="a"))
+    waits, may_go, lock = threading.Event(), threading.Event(), tries.lock_earlier
+
+    def lock_late(tx, run, payload_ids):
+        if run.again_of:
+            waits.set()
+            may_go.wait(30)
+        return lock(tx, run, payload_ids)
+
+    monkeypatch.setattr(tries, "lock_earlier", lock_late)
+    with ThreadPoolExecutor(1) as pool:
+        proposed = pool.submit(world.lee.propose_again, failed)
+        assert waits.wait(30)
+        refused(world, agent.write("send_mail", to="a"))
+        may_go.set()
+    (again,) = world.wait(proposed.result()).actions
+    assert (again.state, agent.write("send_mail", to="a").id) == ("awaiting", again.id)
 
 
 def test_a_write_that_is_proposed_again_as_its_run_is_continued_makes_one_try(world):

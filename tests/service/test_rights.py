@@ -187,6 +187,23 @@ def test_a_read_that_looks_at_who_is_asking_is_theirs_alone(make_world):
     assert world.ana.call(agent.id, 5, "my_salary", {}).error.code == "revoked"
 
 
+def test_erasing_a_personal_read_opens_no_later_answer_of_its_thread(make_world):
+    kit = Toolkit()
+
+    @kit.read
+    def my_inbox(ctx: Context) -> str:
+        return f"From joy@x.com to {ctx.user}: {SECRET}"
+
+    world = make_world(toolkits=[kit])
+    read = world.play(call("my_inbox"), "One mail.", thread="mail")
+    later = world.play(SECRET, thread="mail")
+
+    assert [each.run for each in world.oda.audit_erase("Asked", subjects=["joy@x.com"]).erased] == [read.id]
+
+    assert ["ninety" in all_that(world, user, later) for user in ("ana", "ivy", "lee")] == [True, True, False]
+    assert world.lee.get(later.id).task == later.task
+
+
 def test_a_denied_write_shows_nothing_of_its_record(world):
     world.receiver.customers["2"]["status"] = "s3cret"
     run = world.play(call("set_status", customer_id="2", status="won"), "Done.")
