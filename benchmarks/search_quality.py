@@ -50,7 +50,6 @@ def ndcg(ranked: list[str], relevant: set[str]) -> float:
 
 async def measure(library: Library, queries: list[tuple[str, set[str]]]) -> tuple[list[float], float]:
     """Each query's score, and the milliseconds of CPU for one."""
-    await library.catch_up()
     assert not (await library.search(Reader("reader"), "load the models")).notes
     scores, began = [], time.process_time()
     for query, relevant in queries:
@@ -73,8 +72,14 @@ async def compare(file: Path, keep: Path | None, half: str) -> float:
     async with scratch_database(keep and keep / file.parent.name) as (database, folder):
         await ingest_passages(Library(database, SEARCHES["keywords"], folder), file.parent)
         for label, settings in SEARCHES.items():
-            own, cpu = await measure(Library(database, settings, folder), queries)
-            sys.stdout.write(f"{file.parent.name}, {label}: {fmean(own):.3f}, {cpu:.0f} ms of CPU\n")
+            library, began = Library(database, settings, folder), time.process_time()
+            await library.catch_up()
+            indexing = time.process_time() - began
+            own, cpu = await measure(library, queries)
+            sys.stdout.write(
+                f"{file.parent.name}, {label}: {fmean(own):.3f}, {cpu:.0f} ms of CPU a search,"
+                f" {indexing:.0f} s to index\n"
+            )
             for other, theirs in scores.items():
                 low, high = paired(own, theirs)
                 sys.stdout.write(
