@@ -1,4 +1,5 @@
 import gc
+import inspect
 import os
 import shutil
 from contextlib import ExitStack
@@ -72,6 +73,23 @@ def _spare_the_collector():
     """Otherwise it searches all that any test has imported, again and again."""
     gc.collect()
     collect_garbage_rarely()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _read_the_tools_once():
+    """Each world defines the receiver's tools anew, and Python before 3.13 parses their file for each one."""
+    read, sources = inspect.getsource, {}
+
+    def getsource(thing):
+        if getattr(thing, "__module__", None) != Receiver.__module__:
+            return read(thing)
+        if thing.__qualname__ not in sources:
+            sources[thing.__qualname__] = read(thing)
+        return sources[thing.__qualname__]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(inspect, "getsource", getsource)
+        yield
 
 
 def drop_database(server_url, url):
