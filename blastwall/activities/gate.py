@@ -114,6 +114,7 @@ def _record(
         return next_step(locked)
     for step, error in invalid:
         calls.refuse(locked, step, error)
+    tries.lock_payloads(locked.tx, locked.run, (each for draft in drafts for each in draft.payload_ids))
     judge = Judge(engine, locked)
     new = {
         draft.proposal.payload_id: draft.tool
@@ -123,14 +124,14 @@ def _record(
     batches = turns.batches(list(new.values()), partial(runs.slots_held, locked.tx, locked.run))
     for draft in drafts:
         step = draft.step
-        alike = tries.lock_earlier(locked.tx, locked.run, draft.payload_ids)
+        alike = runs.with_payload(locked.tx, locked.run.lineage, *draft.payload_ids)
         original = Original.among(locked.tx, locked.run, alike)
         if original and _still_binds(locked, judge, draft, original):
             action = original.action
             calls.note_repeat(locked, step, action)
         else:
             batch = draft.again_of.batch if draft.again_of else step.tool in batches
-            action = _judge(locked, judge, draft, batch=batch)
+            action = _judge(locked, judge, draft, alike, batch=batch)
             _take_over(locked, action, alike)
         locked.update_step(step, done=True, action_id=action.id)
     judge.tell_approvers()
@@ -164,7 +165,9 @@ def _verdict_now(judge: Judge, draft: _Draft) -> Verdict:
     return judge.judge(draft.tool, draft.proposal, step=step.step, turn=step.turn, batch=False).verdict
 
 
-def _judge(locked: LockedRun, judge: Judge, draft: _Draft, *, batch: bool) -> ActionRow:
+def _judge(
+    locked: LockedRun, judge: Judge, draft: _Draft, alike: Sequence[ActionRow], *, batch: bool
+) -> ActionRow:
     run, step, tool = locked.run, draft.step, draft.tool
     proposal = on_top_of_earlier(locked.tx, run, tool.system, step.step, step.turn, draft.proposal)
     judgement = judge.judge(tool, proposal, step=step.step, turn=step.turn, batch=batch)
@@ -179,6 +182,7 @@ def _judge(locked: LockedRun, judge: Judge, draft: _Draft, *, batch: bool) -> Ac
         system=tool.system,
         amount=tool.amount_of(proposal.args),
         payload_ids=draft.payload_ids,
+        earlier_tries=tries.followed(alike, draft.again_of),
     )
     state = turns.state_after_gate(verdict, draft.failure, dry_run=run.dry_run)
     if draft.failure and state is ActionState.FAILED:

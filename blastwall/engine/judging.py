@@ -105,6 +105,7 @@ class Judge:
         system: str = "",
         amount: Decimal | None = None,
         payload_ids: list[str] | None = None,
+        earlier_tries: list[str] | None = None,
     ) -> ActionRow:
         """Make the step's action."""
         locked, run = self._locked, self._locked.run
@@ -130,6 +131,7 @@ class Judge:
             amount=amount,
             batch=judgement.facts.batch,
             again_of=run.again_of[step.step - 1] if run.again_of else None,
+            earlier_tries=earlier_tries,
             created_at=locked.now,
         )
         locked.add_action(action)

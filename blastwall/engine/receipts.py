@@ -11,7 +11,7 @@ from blastwall.domain.verdicts import Proposal
 from blastwall.engine import notices
 from blastwall.engine.context import StepContext
 from blastwall.engine.previews import read_current
-from blastwall.ledger import tries
+from blastwall.ledger import runs, tries
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, Content
 from blastwall.ledger.transaction import Transaction
@@ -94,19 +94,14 @@ def mark_applied(
 
 def _done_too(locked: LockedRun, action: ActionRow) -> list[ActionRow]:
     """The write's other tries that stand. A later one that was not done is no longer wanted."""
-    tx, is_late = locked.tx, action.state is ActionState.FAILED
-    if not (is_late or action.again_of or locked.run.continues):
-        return []
-    if is_late:  # With the later runs locked, one of two answers that come together sees the other.
-        for run_id in sorted(
-            {*tries.related_runs(tx, locked.run), *tries.with_runs_proposing_again(tx, [action.run_id])}
-        ):
-            if run_id > action.run_id:
-                LockedRun.lock(tx, run_id)
-    others = tries.others(tx, locked.run, action)
-    for other in others if is_late else ():
-        if other.needs_attention and other.state in NEVER_HAPPENED and other.run_id > action.run_id:
-            LockedRun.lock(tx, other.run_id).update_action(other, needs_attention=False)
+    tx, later = locked.tx, []
+    for seen in runs.later_tries(tx, action) if action.state is ActionState.FAILED else ():
+        # With its run locked, one of two answers that come together sees the other.
+        held = LockedRun.lock(tx, seen.run_id)
+        later.append(other := runs.action_at(tx, seen.run_id, seen.step))
+        if other.needs_attention and other.state in NEVER_HAPPENED:
+            held.update_action(other, needs_attention=False)
+    others = [*tries.earlier(tx, action), *later]
     return [other for other in others if other.state in STANDING | {ActionState.DISMISSED}]
 
 

@@ -49,7 +49,7 @@ def count_failed(run: RunRow, actions: Sequence[ActionRow]) -> int:
     failed = {
         each.payload_ids[-1]
         for each in _not_done(actions)
-        if not (each.state is ActionState.CANCELLED and (is_called_off or each.again_of))
+        if not (each.state is ActionState.CANCELLED and (is_called_off or each.earlier_tries))
         if each.state is ActionState.FAILED
         or (each.state is not ActionState.REJECTED and (each.approver or each.approved_at or each.again_of))
     }

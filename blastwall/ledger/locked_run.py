@@ -52,7 +52,7 @@ class LockedRun:
 
     @classmethod
     def lock(cls, tx: Transaction, run_id: str) -> "LockedRun":
-        """Locks go in one order: an undo run, a run that it undoes, the controls, rates, a record."""
+        """Locks go in one order: an undo run, a run that it undoes, payloads, controls, rates, a record."""
         if isinstance(locked := tx.locked.get(run_id), cls):
             return locked
         run, tx.now = lock_run(tx, run_id)

@@ -271,6 +271,8 @@ class ActionRow(Attempts):
     """The write that it proposes again."""
     proposed_again: str | None = None
     """The run that has proposed it again."""
+    earlier_tries: list[str] | None = None
+    """The writes that counted as not done when a person or an agent made this one in their place."""
     undo_run: str | None = None
     undo_sent_at: datetime | None = None
     """Set while an undo of it may have been done: the first such attempt. `lands_by` is then the undo's."""

@@ -211,6 +211,10 @@ def with_payload(tx: Transaction, run_ids: list[str], *payload_ids: str) -> list
     return tx.rows(ActionRow, _WITH_PAYLOAD, run_ids=run_ids, payloads=tx.with_pseudonyms(*payload_ids))
 
 
+def later_tries(tx: Transaction, action: ActionRow) -> list[ActionRow]:
+    return tx.rows(ActionRow, select(actions).where(actions.c.earlier_tries.contains([action.id])))
+
+
 def proposing_again(tx: Transaction, run_ids: list[str]) -> set[str]:
     """The runs in which writes of these were tried again."""
     query = select(actions.c.proposed_again).where(actions.c.run_id.in_(run_ids))

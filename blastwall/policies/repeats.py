@@ -30,7 +30,10 @@ class EarlierWrite:
 def repeated(same_payload: Sequence[EarlierWrite]) -> EarlierWrite | None:
     """The write whose outcome a call gets in place of being sent, of those with its payload, oldest first."""
     binding = [write for write in same_payload if write.same_run or write.state in _BINDS_LATER_RUNS]
-    return binding[-1] if binding and binding[-1].state is not ActionState.FAILED else None
+    if binding and binding[-1].state is ActionState.FAILED:
+        # It may be tried again, unless a late answer has shown that an earlier try was done.
+        binding = [write for write in binding if write.state in TOUCHED]
+    return binding[-1] if binding else None
 
 
 def overwrites(later: EarlierWrite, original: EarlierWrite) -> bool:

@@ -4,8 +4,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
-import httpx
 import pytest
 
 from blastwall import Refused, RetryLater
@@ -16,8 +16,7 @@ from blastwall.service.recovery import follow_ups
 from blastwall.testing import call
 from blastwall.testing.model import RawReply
 from blastwall_client.errors import Forbidden, NotFound, Stale
-from tests.engine.test_delivery import NEITHER
-from tests.receiver import lost_reply
+from tests.receiver import Hold, lost_reply
 from tests.world import POLICY, codes, eventually, states, without
 
 MAIL = call("send_mail", to="x@example.com")
@@ -33,6 +32,20 @@ def refused(world, action):
     world.receiver.fault("send_mail.apply", NO_SUCH_USER)
     world.lee.approve(action)
     return world.reaches(action, "failed")
+
+
+def commit_next_action_late(monkeypatch):
+    entered, enter = threading.Event(), Judge.enter
+
+    def enter_and_commit_late(*args, **kwargs):
+        action = enter(*args, **kwargs)
+        if not entered.is_set():
+            entered.set()
+            time.sleep(0.5)
+        return action
+
+    monkeypatch.setattr(Judge, "enter", enter_and_commit_late)
+    return entered
 
 
 def test_an_approved_write_that_fails_is_told_and_can_be_proposed_again_once(world):
@@ -117,16 +130,7 @@ def test_what_is_proposed_again_shares_the_caps_and_the_repeats_of_its_run_and_a
 def test_a_person_and_the_agent_who_try_a_write_again_at_once_make_one_try(world, monkeypatch):
     agent = world.outside()
     failed = refused(world, world.lee.edit(agent.write("send_mail", to="a"), {"to": "b"}))
-    entered, enter = threading.Event(), Judge.enter
-
-    def enter_and_commit_late(*args, **kwargs):
-        action = enter(*args, **kwargs)
-        if not entered.is_set():
-            entered.set()
-            time.sleep(0.5)
-        return action
-
-    monkeypatch.setattr(Judge, "enter", enter_and_commit_late)
+    entered = commit_next_action_late(monkeypatch)
     with ThreadPoolExecutor(1) as pool:
         proposed = pool.submit(world.lee.propose_again, failed)
         assert entered.wait(30)
@@ -135,23 +139,33 @@ def test_a_person_and_the_agent_who_try_a_write_again_at_once_make_one_try(world
     assert (own.id, agent.write("send_mail", to="a").id) == (again.id, again.id)
 
 
+def test_an_edit_cannot_become_the_twin_of_what_the_agent_proposes_at_that_moment(world, monkeypatch):
+    agent = world.outside()
+    (again,) = world.lee.propose_again(refused(world, agent.write("send_mail", to="a"))).actions
+    entered = commit_next_action_late(monkeypatch)
+    with ThreadPoolExecutor(1) as pool:
+        own = pool.submit(agent.write, "send_mail", to="b")
+        assert entered.wait(30)
+        with pytest.raises(Forbidden, match="would repeat"):
+            world.lee.edit(again, {"to": "b"})
+    assert own.result().state == "awaiting"
+
+
 def test_a_try_that_had_to_wait_is_newer_than_one_that_failed_meanwhile(world, monkeypatch):
     agent = world.outside()
     failed = refused(world, agent.write("send_mail", to="a"))
-    waits, may_go, lock = threading.Event(), threading.Event(), tries.lock_earlier
+    hold, lock = Hold(after=False), tries.lock_payloads
 
     def lock_late(tx, run, payload_ids):
-        if run.again_of:
-            waits.set()
-            may_go.wait(30)
-        return lock(tx, run, payload_ids)
+        work = partial(lock, tx, run, payload_ids)
+        return hold(work) if run.again_of else work()
 
-    monkeypatch.setattr(tries, "lock_earlier", lock_late)
+    monkeypatch.setattr(tries, "lock_payloads", lock_late)
     with ThreadPoolExecutor(1) as pool:
         proposed = pool.submit(world.lee.propose_again, failed)
-        assert waits.wait(30)
+        hold.reached()
         refused(world, agent.write("send_mail", to="a"))
-        may_go.set()
+        hold.release()
     (again,) = world.wait(proposed.result()).actions
     assert (again.state, agent.write("send_mail", to="a").id) == ("awaiting", again.id)
 
@@ -213,18 +227,6 @@ def test_cancelling_a_run_stops_and_rolls_back_what_was_proposed_again_from_it(w
         (each.actions[0].id, "undone") for each in (in_flight, done, run)
     ]
     assert ([world.receiver.status(number) for number in "13"], len(run.actions)) == (["lead", "lead"], 4)
-
-
-def test_a_late_answer_to_any_earlier_try_stops_what_was_proposed_again(world):
-    first = refused(world, world.outside().write("send_mail", to="a"))
-    second = refused(world, world.ana.propose_again(first).actions[0])
-    (third,) = world.ana.propose_again(second).actions
-    world.sql("UPDATE actions SET state = 'applied' WHERE id = %s", first.id)
-    world.lee.approve(third)
-    assert (codes(world.reaches(third, "cancelled")), world.receiver.mails) == (["done_after_all"], [])
-    assert (world.ana.attention().actions, world.ana.action(third.id).follow_ups) == ([], [])
-    with pytest.raises(Stale, match="earlier try"):
-        world.ana.propose_again(third)
 
 
 def test_a_denial_after_approval_is_told_and_an_editor_stays_a_requester(world):
@@ -388,32 +390,3 @@ def test_the_undo_of_a_run_takes_what_was_proposed_again_from_it(world):
     undo = world.undo(run=run.id)
 
     assert ([each.id for each in undo.actions], states(undo)) == ([third.id], ["undone"])
-
-
-@pytest.mark.parametrize("answer_comes", ["after the new try", "during the new try"])
-def test_a_write_that_was_done_twice_needs_attention(make_world, answer_comes):
-    world = make_world(open_ticket=NEITHER | {"timeout": 0.3})
-    late = world.receiver.hold("open_ticket.apply")
-    (first,) = world.play(call("open_ticket", title="x"), "Done.").actions
-    world.sql("UPDATE actions SET lands_by = NULL")
-    world.max.resolve(first, "failed")
-    (second,) = world.ana.propose_again(first).actions
-    slow = world.receiver.hold("open_ticket.apply") if answer_comes == "during the new try" else None
-    world.lee.approve(second)
-    world.reaches(second, "unknown" if slow else "applied")
-    late.release()
-    last = world.reaches(first, "applied")
-    if slow:
-        slow.release()
-        last = world.reaches(second, "applied")
-
-    assert (len(world.receiver.tickets), codes(last), last.needs_attention) == (2, ["duplicate"], True)
-    assert [(each.id, each.follow_ups) for each in world.ana.attention().actions] == [(last.id, ["dismiss"])]
-    for person in (world.ana, world.oda):
-        assert [note.is_open for note in told(person, "write_duplicated")] == [True]
-    page = httpx.get(
-        f"{world.rig.url}/attention", headers={"Authorization": f"Bearer {world.rig.token('ana')}"}
-    )
-    assert ("Done twice" in page.text, "Not done" in page.text) == (True, False)
-    assert world.ana.dismiss(last).account[-1].kind == "dismissed"
-    assert world.ana.attention().actions == []

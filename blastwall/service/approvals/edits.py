@@ -10,7 +10,7 @@ from blastwall.engine import notices, previews
 from blastwall.engine.context import StepContext
 from blastwall.engine.judging import Judge
 from blastwall.engine.repeats import Original, on_top_of_earlier
-from blastwall.ledger import controls, runs
+from blastwall.ledger import controls, runs, tries
 from blastwall.ledger.locked_run import LockedRun
 from blastwall.ledger.rows import ActionRow, changed
 from blastwall.policies.edits import asks_for_more
@@ -139,6 +139,7 @@ def _replace(
             "editors": sorted({*earlier.editors, name}),
         }
     )
+    tries.lock_payloads(locked.tx, locked.run, [fresh.payload_id])
     judge = Judge(engine, locked)
     judgement = judge.judge(tool, fresh, step=action.step, turn=action.turn, batch=action.batch)
     fresh, verdict = judgement.proposal, judgement.verdict
