@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field, StrictBool
 
 from blastwall.domain.people import ROLE_PREFIX, is_role
 from blastwall.infra.config_tables import Place
+from blastwall.infra.private_routes import is_private_route
 from blastwall.infra.settings import Section, secret
-from blastwall_client.http import is_loopback
 
 _PLACE = Place("slack")
 
@@ -29,8 +29,7 @@ def _check_channel(channel: str) -> str:
 
 def _check_base_url(url: str) -> str:
     parts = urlsplit(url)
-    schemes = ("https", "http") if is_loopback(parts.hostname or "") else ("https",)
-    if not parts.hostname or parts.scheme not in schemes:
+    if not (parts.hostname and parts.scheme in ("https", "http") and is_private_route(url)):
         raise ValueError(
             "must begin with https://, or with http:// on loopback, as the tokens are sent to it"
         )

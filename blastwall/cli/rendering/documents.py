@@ -50,7 +50,7 @@ def print_names(names: Sequence[str]) -> None:
 def print_ingested(file: JsonObject, *before: Part) -> None:
     rows = f", {count(file['rows'], 'row')}" if "rows" in file else ""
     if tables := file.get("tables"):
-        rows += f" in {tables:,} table{'s' * (tables > 1)}"
+        rows += f" in {count(tables, 'table')}"
     elif rows:
         rows += f", of which {file.get('matched') or 0:,} name a file"
     cause = f": {file['cause']['message']}" if file.get("cause") else ""

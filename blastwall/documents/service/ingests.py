@@ -9,6 +9,7 @@ from blastwall.documents.plugin import library_of
 from blastwall.documents.results import Backlog
 from blastwall.documents.service.reading import Body
 from blastwall.domain.requests import FileRef, Ingest
+from blastwall.domain.values import count
 from blastwall.infra.settings import DEFAULT_AGENT
 from blastwall.ledger.locked_run import LockedRun, new_run
 from blastwall.ledger.rows import StepKind, StepRow
@@ -58,7 +59,7 @@ async def _check_admin(caller: Caller) -> None:
 
 
 async def _unchanged(caller: Caller, request: Ingest) -> set[str]:
-    if twice := [name for name, count in Counter(file.name for file in request.files).items() if count > 1]:
+    if twice := [name for name, times in Counter(file.name for file in request.files).items() if times > 1]:
         raise InvalidInput(f"files: {twice[0]!r} is named twice")
     files = [(file.name, file.hash) for file in request.files]
     terms = request.model_dump()
@@ -82,9 +83,7 @@ async def _check_readers(caller: Caller, request: Ingest, collection: str) -> No
 
 def _create(caller: Caller, request: Ingest, unchanged: set[str], tx: Transaction) -> Run:
     if request.files:
-        task = (
-            f"Ingest {len(request.files):,} file{'s' * (len(request.files) != 1)} into {request.collection}"
-        )
+        task = f"Ingest {count(len(request.files), 'file')} into {request.collection}"
     else:
         task = f"Remove {len(request.remove) or 'all'} from {request.collection}"
     asked = request.model_dump(exclude={"files", "remove", "remove_all"}) | {"task": task}

@@ -73,13 +73,17 @@ async def trace(caller: Caller, run_id: str, paging: TracePaging) -> Page[Event]
 async def action(caller: Caller, action_id: str, wait: float = 0) -> Action:
     """As soon as it is settled, or after `wait` seconds."""
 
-    def look(tx: Transaction, last: bool) -> Action | None:
+    def show(tx: Transaction) -> Action:
         access = Access(caller, tx)
-        found = access.action(action_id)
-        return show_action(access, found) if last or found.state not in UNSETTLED else None
+        return show_action(access, access.action(action_id))
 
-    run_id = await caller.ledger.read(lambda tx: Access(caller, tx).action(action_id).run_id)
-    return await wait_for(caller, run_id, wait, look, every_event=True)
+    def look(tx: Transaction, last: bool) -> Action | None:
+        return show(tx) if last or Access(caller, tx).action(action_id).state not in UNSETTLED else None
+
+    seen = await caller.ledger.read(show)
+    if not wait or seen.state not in UNSETTLED:
+        return seen
+    return await wait_for(caller, seen.run, wait, look, every_event=True)
 
 
 async def find_actions(caller: Caller, chosen: ActionFilter) -> Page[Action]:
