@@ -2,8 +2,12 @@
 
 import httpx
 import pytest
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
+from sqlalchemy import NullPool, create_engine, make_url
 
 from blastwall import Refused
+from blastwall.infra.migrations.versions import r0021_earlier_tries
 from blastwall.testing import call
 from blastwall_client.errors import Stale
 from tests.engine.test_delivery import NEITHER
@@ -122,3 +126,17 @@ def test_a_write_that_was_done_twice_needs_attention(world, tries, answer_comes)
     assert ("Done twice" in page.text, "Not done" in page.text) == (True, False)
     assert world.ana.dismiss(last).account[-1].kind == "dismissed"
     assert world.ana.attention().actions == []
+
+
+def test_a_ledger_from_before_tries_were_named_gets_them_in_its_migration(world):
+    first = refused(world, world.play(TICKET, "Done.").actions[0])
+    second = refused(world, world.ana.propose_again(first).actions[0])
+    world.ana.propose_again(second)
+    world.rig.stop_worker()
+    url = make_url(world.rig.database_url).set(drivername="postgresql+psycopg")
+    with create_engine(url, poolclass=NullPool).connect() as connection:  # It is rolled back.
+        connection.exec_driver_sql("ALTER TABLE actions DROP COLUMN earlier_tries")
+        with Operations.context(MigrationContext.configure(connection)):
+            r0021_earlier_tries.upgrade()
+        found = connection.exec_driver_sql("SELECT earlier_tries FROM actions ORDER BY created_at").scalars()
+        assert [ids and sorted(ids) for ids in found] == [None, [first.id], [first.id, second.id]]
